@@ -30,6 +30,9 @@ pub struct Global {
     /// Read a shared ledger from its mirror, without the remote
     #[arg(long, global = true)]
     pub offline: bool,
+    /// Store a text although it seems to have a secret
+    #[arg(long, global = true, hide = true)]
+    pub allow_secret: bool,
     /// The deadline for each read or write of the ledger
     #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,

@@ -82,7 +82,11 @@ fn build_ui(global: &Global, registry: Registry, decider: Decider) -> Ui {
             offline: global.offline,
             attended,
         },
-        caller: Caller { conversations: Conversations::from_environment(), ..Caller::default() },
+        caller: Caller {
+            conversations: Conversations::from_environment(),
+            allows_secret: global.allow_secret,
+            ..Caller::default()
+        },
         clock: Arc::new(SystemClock::from_env()),
         progress,
         call: Arc::default(),

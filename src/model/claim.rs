@@ -104,6 +104,9 @@ pub struct Claim {
     /// The branch with the work so far, if the claim was passed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// Who passed the claim to its holder, until the holder first renews it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_by: Option<Agent>,
     /// The address under which the holder commits, if the claim says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Agent>,
@@ -133,10 +136,15 @@ impl Claim {
         self.agent_id == who.name && self.instance == who.instance
     }
 
-    /// Whether `who` may renew or release this claim: either they are the holder, or they give the
-    /// holder's name explicitly.
+    /// Whether `who` may renew or release this claim: they are the holder, or they give the holder's
+    /// name explicitly, or the claim was passed to their name and nobody has taken it up.
     pub fn is_controlled_by(&self, who: &Identity) -> bool {
-        self.is_held_by(who) || (self.agent_id == who.name && who.instance.is_none())
+        let is_passed_to_them = self.passed_by.is_some()
+            && who.instance.is_some()
+            && self.agent_id.means(who.name.as_str());
+        self.is_held_by(who)
+            || (self.agent_id == who.name && who.instance.is_none())
+            || is_passed_to_them
     }
 
     /// Names the holder in a message to `asker`. If the two have the same name, it says that the
@@ -259,6 +267,7 @@ impl Slot {
             renewed_at: None,
             run: None,
             branch: None,
+            passed_by: None,
             checkout: None,
             unknown: Default::default(),
         };

@@ -12,7 +12,7 @@ use super::text::{decode, list, normalize, quoted};
 use super::{Error, ErrorCode, Id, Kind, Result, yaml};
 
 /// The features that this forgeplan has. Each later addition to format 2 gets a name here.
-const KNOWN_FEATURES: [&str; 4] = [REVIEW, KEYS, LANDING, APPROVAL];
+const KNOWN_FEATURES: [&str; 5] = [REVIEW, KEYS, LANDING, APPROVAL, PEOPLE];
 /// The feature that covers requests for review, assignments, pictures, the gate that one approval
 /// opens, and retirements that wait or are undone.
 pub const REVIEW: &str = "review";
@@ -24,6 +24,9 @@ pub const LANDING: &str = "landing";
 /// The feature under which no writer approves their own work, an objection closes the gate, and
 /// evidence alone opens the gate only where no person is involved.
 pub const APPROVAL: &str = "approval";
+/// The feature under which a comment can be removed, and a claim that was passed to a person's name
+/// is theirs in any of their clones.
+pub const PEOPLE: &str = "people";
 
 /// The version of a ledger's storage format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

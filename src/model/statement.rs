@@ -35,6 +35,11 @@ pub enum Act {
         id: Id,
         name: Agent,
     },
+    /// Removes someone else's comment on an admin's authority.
+    RemoveComment {
+        id: Id,
+        number: usize,
+    },
     Approve(Verdict),
     /// Objects to a text or to some code. It needs no signature, since it can only close the gate.
     RequestChanges(Verdict),
@@ -118,6 +123,9 @@ impl Act {
             Self::RequestChanges(Verdict { id, .. }) => format!("the request for changes to {id}"),
             Self::Dismiss { id, name } | Self::Withdraw { id, name } => {
                 format!("lifting the objection of {name} to {id}")
+            }
+            Self::RemoveComment { id, number } => {
+                format!("removing someone else's comment #{number} on {id}")
             }
             Self::Activate(texts) => format!("accepting {}", ids(texts)),
         }

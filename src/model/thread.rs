@@ -1,6 +1,6 @@
 //! Threads: the comments on one ID, stored as a YAML list that is only ever appended to.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
@@ -36,6 +36,8 @@ keywords! {
         Retired = "retired",
         /// Says what the coding agents used in one attempt.
         Cost = "cost",
+        /// Takes the text of an earlier entry out of every view.
+        Removal = "removal",
     }
 }
 
@@ -44,9 +46,11 @@ impl CommentKind {
     /// for the entries without which work cannot go on.
     pub fn thread_limit(self) -> usize {
         match self {
-            Self::Approved | Self::ChangesRequested | Self::Dismissed | Self::Retired => {
-                MAX_THREAD_BYTES
-            }
+            Self::Approved
+            | Self::ChangesRequested
+            | Self::Dismissed
+            | Self::Retired
+            | Self::Removal => MAX_THREAD_BYTES,
             Self::Failure | Self::Hold => MAX_THREAD_BYTES - (48 << 10),
             _ => MAX_THREAD_BYTES - (128 << 10),
         }
@@ -119,6 +123,12 @@ pub struct Comment {
     /// The number of the comment whose discussion this one resolves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolves: Option<usize>,
+    /// For a removal, the number of the comment that it removes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removes: Option<usize>,
+    /// Whether a later entry has removed this one's text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
     /// For a cost, the tokens and the dollars.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
@@ -166,6 +176,8 @@ impl Comment {
             quote_repeats: false,
             reply_to: None,
             resolves: None,
+            removes: None,
+            removed: false,
             usage: None,
         }
     }
@@ -200,11 +212,26 @@ impl Comment {
         if let Some(objector) = self.dismissed() {
             return Some(format!("lifting the objection of {objector}"));
         }
+        if let Some(number) = self.removes {
+            return Some(format!("of #{number}"));
+        }
         match (self.resolves, self.reply_to, &self.quote) {
             (Some(number), ..) => Some(format!("resolving #{number}")),
             (_, Some(number), _) => Some(format!("in reply to #{number}")),
             (.., Some(quote)) => Some(format!("on \"{}\"", shorten(&one_line(quote), 80))),
             _ => None,
+        }
+    }
+
+    /// Returns the entry as it is shown once it has been removed.
+    pub fn without_text(self) -> Self {
+        Self {
+            text: "(removed)".into(),
+            removed: true,
+            quote: None,
+            quote_follows: None,
+            quote_repeats: false,
+            ..self
         }
     }
 
@@ -253,20 +280,43 @@ impl std::fmt::Display for Comment {
 pub struct Thread(String);
 
 impl Thread {
+    /// Reads a thread, without the texts of the comments that have been removed. Every view gets its
+    /// comments from here.
     pub fn read(bytes: &[u8]) -> Self {
-        Self(normalize(&String::from_utf8_lossy(bytes)))
+        let thread = Self(normalize(&String::from_utf8_lossy(bytes)));
+        if !thread.0.contains("\n  removes: ") {
+            return thread;
+        }
+        let removals = thread
+            .numbered()
+            .filter(|entry| entry.kind == CommentKind::Removal && entry.removes < entry.number);
+        let removed: HashSet<usize> = removals.filter_map(|entry| entry.removes).collect();
+        let shown = |(number, item): (usize, &str)| match Comment::parse(item)
+            .filter(|_| removed.contains(&number))
+        {
+            Some(comment) => comment.without_text().render(),
+            None => item.to_owned(),
+        };
+        Self((1..).zip(thread.items()).map(shown).collect())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Returns the YAML of each entry.
+    fn items(&self) -> Vec<&str> {
+        let mut starts = vec![0];
+        starts.extend(self.0.match_indices("\n- ").map(|(at, _)| at + 1));
+        starts.push(self.0.len());
+        let items = starts.windows(2).map(|ends| &self.0[ends[0]..ends[1]]);
+        items.filter(|item| !item.trim().is_empty()).collect()
     }
 
     /// Returns the entries, oldest first. Each is parsed on its own, so a broken one is None and
     /// does not hide the others.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = Option<Comment>> + ExactSizeIterator {
-        let mut starts = vec![0];
-        starts.extend(self.0.match_indices("\n- ").map(|(at, _)| at + 1));
-        starts.push(self.0.len());
-        let mut items: Vec<&str> =
-            starts.windows(2).map(|ends| &self.0[ends[0]..ends[1]]).collect();
-        items.retain(|item| !item.trim().is_empty());
-        items.into_iter().map(Comment::parse)
+        self.items().into_iter().map(Comment::parse)
     }
 
     /// Returns the readable entries, oldest first, each with its `number` set.
@@ -295,6 +345,7 @@ impl Thread {
             let renumbered = Comment {
                 reply_to: renumber(comment.reply_to),
                 resolves: renumber(comment.resolves),
+                removes: renumber(comment.removes),
                 ..comment.clone()
             };
             let same = existing.iter().find(|entry| {

@@ -32,6 +32,8 @@ pub struct Caller {
     pub works_elsewhere: bool,
     /// Whether the caller is a worker of `run`, which records what its command has done.
     pub is_worker: bool,
+    /// Whether the caller has said that what looks like a secret in their text is none.
+    pub allows_secret: bool,
     /// What the caller's web page shows, if the caller is in a browser. Such a caller sees the
     /// ledger's text, and no working file.
     pub page: Option<PageState>,
@@ -208,10 +210,12 @@ impl Context {
         let actor = if actor == agent.name { None } else { Some(actor) };
         let person = Some(identity::user(self.repo()));
         let is_under_run = self.invocation.caller.is_worker || descendants::has_mark();
+        let allows_secret = self.invocation.caller.allows_secret && !is_under_run;
         if self.invocation.caller.works_elsewhere {
             return Ok(Author {
                 person,
                 is_under_run,
+                allows_secret,
                 ..Author::new(agent, actor, Default::default())
             });
         }
@@ -223,6 +227,7 @@ impl Context {
             checkout,
             person,
             is_under_run,
+            allows_secret,
             ..Author::new(agent, actor, checkout::position(self.repo()))
         })
     }

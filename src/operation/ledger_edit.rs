@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::secret_guard;
 use crate::git::text::Side;
 use crate::ledger::{Change, Snapshot, StoredArtifact, Transaction};
 use crate::model::artifact::heading;
@@ -11,14 +12,13 @@ use crate::model::hint::prose;
 use crate::model::text::{joined, list, one_line, shorten};
 use crate::model::time::HOUR;
 use crate::model::{
-    Agent, Artifact, Depth, Document, Error, Id, Identity, Kind, Record, Result, Slot, Status,
-    Time, Title, layout, yaml,
+    Agent, Artifact, Depth, Document, Id, Identity, Kind, Record, Result, Slot, Status, Time,
+    Title, layout, yaml,
 };
 use crate::plan::rules::LedgerView;
 use crate::plan::section_write::paragraphs;
 use crate::plan::template::PlaceholderValues;
 use crate::plan::{ArtifactSummary, Catalog, graph};
-use crate::runner::log::secrets;
 use crate::services::amendment::{self, Intent};
 use crate::working_files::{AfterWrite, FileEdit, Rewritten, Unimported, WorkingFile, pictures};
 
@@ -41,7 +41,7 @@ pub struct LedgerEdit<'w, 'a> {
 
 impl<'a> LedgerEdit<'_, 'a> {
     /// Runs `decide` on a new edit of `tx`. Returns its change, together with what to do to the
-    /// working files afterwards. Under `run`, a change that adds a secret is refused.
+    /// working files afterwards. A change that adds a secret is refused.
     pub fn attempt<T>(
         tx: &mut Transaction<'a>,
         decide: impl FnOnce(&mut LedgerEdit) -> Result<Change<T>>,
@@ -55,9 +55,7 @@ impl<'a> LedgerEdit<'_, 'a> {
             intent: Intent::Nothing,
         };
         let change = decide(&mut edit)?;
-        if edit.tx.author.is_under_run {
-            refuse_secrets(edit.tx)?;
-        }
+        secret_guard::check_write(edit.tx, change.action())?;
         Ok(change.map(|answer| (answer, edit.after_write)))
     }
 
@@ -368,22 +366,4 @@ fn next_updated_at(artifact: &Artifact, now: Time) -> Time {
 /// Returns a body that consists of the artifact's title heading, followed by `sections`.
 pub fn body_with_title(id: &Id, title: &Title, sections: &str) -> String {
     paragraphs(&heading(id, title), sections, "")
-}
-
-/// Refuses a write that would add a secret to the ledger, which is shared and permanent.
-fn refuse_secrets(tx: &Transaction) -> Result<()> {
-    let secrets = secrets();
-    for (path, bytes) in tx.written_files() {
-        let text = String::from_utf8_lossy(bytes);
-        for found in secrets.find(&text) {
-            let before = tx.before.bytes(path)?.unwrap_or_default();
-            if memchr::memmem::find(&before, found.value).is_none() {
-                let message = format!("the text has {}, so nothing was written", found.kind);
-                return Err(
-                    Error::invalid(message).fix("leave the secret out, and run the command again")
-                );
-            }
-        }
-    }
-    Ok(())
 }

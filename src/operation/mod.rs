@@ -7,4 +7,5 @@ pub mod input;
 pub mod ledger_edit;
 pub mod prelude;
 pub mod reply;
+pub mod secret_guard;
 pub mod write;

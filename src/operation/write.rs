@@ -100,6 +100,9 @@ impl Context {
         }
         let token = token_id.cloned().zip(actor.token);
         let mut author = Author { token, ..self.author(actor.agent.as_ref())? };
+        if author.allows_secret {
+            options.as_request = None;
+        }
         let page = self.invocation.caller.page.as_ref();
         let idempotency_key = page.and_then(|page| page.idempotency_key.as_ref());
         if let Some(key) = idempotency_key {

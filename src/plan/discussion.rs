@@ -158,7 +158,8 @@ pub struct OpenDiscussion {
 impl ThreadSummary {
     /// Summarizes the thread of `id`: its open discussions, its reviewers and their notices.
     pub fn new(id: Id, thread: &Thread) -> Self {
-        let discussions = group(thread.numbered());
+        let discussions =
+            group(thread.numbered().filter(|comment| !comment.removed || comment.is_verdict()));
         let entries = || discussions.iter().flat_map(Discussion::entries);
         let verdicts: Vec<&Comment> = entries().filter(|comment| comment.is_verdict()).collect();
         let has_verdict_since = |who: &Agent, since: &Comment| {

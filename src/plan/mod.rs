@@ -29,6 +29,7 @@ pub mod own_commits;
 pub mod path_set;
 pub mod paths;
 pub mod pattern;
+pub mod people;
 pub mod quote;
 pub mod route;
 pub mod rules;

@@ -27,6 +27,29 @@ const TOKENS: [&str; 13] = [
     r"SG\.[\w-]{22}\.[\w-]{43}",
 ];
 
+/// The texts of which each match of `TOKENS` has one.
+const TOKEN_STARTS: [&str; 20] = [
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "AKIA",
+    "ASIA",
+    "AIza",
+    "xox",
+    "hooks.slack",
+    "k_live_",
+    "sk-ant-",
+    "sk-proj-",
+    "sk-svcacct-",
+    "npm_",
+    "pypi-AgE",
+    "hf_",
+    "SG.",
+];
 /// The pattern of a private key: its first line, any lines of headers, and the start of the key
 /// itself. The first line alone is not enough, since code that reads keys has it too. In JSON the
 /// line ends are escaped.
@@ -51,6 +74,8 @@ pub enum SecretKind {
     PrivateKey,
     #[display("an access token")]
     Token,
+    #[display("a password in a URL")]
+    UrlPassword,
 }
 
 /// A secret in a text.
@@ -97,9 +122,15 @@ impl Secrets {
                 value: value.as_bytes(),
             }));
         }
-        for (kind, pattern) in
-            [(SecretKind::PrivateKey, &KEY_PATTERN), (SecretKind::Token, &TOKEN_PATTERN)]
-        {
+        // Most texts have no such start, and compiling a pattern takes longer than a write.
+        let patterns: [(_, _, &[&str]); 2] = [
+            (SecretKind::PrivateKey, &KEY_PATTERN, &["-----BEGIN "]),
+            (SecretKind::Token, &TOKEN_PATTERN, &TOKEN_STARTS),
+        ];
+        for (kind, pattern, needs) in patterns {
+            if !needs.iter().any(|part| text.contains(part)) {
+                continue;
+            }
             let real = pattern.find_iter(text.as_bytes()).filter(|matched| {
                 kind == SecretKind::PrivateKey || !is_placeholder(matched.as_bytes())
             });
@@ -109,6 +140,7 @@ impl Secrets {
                 value: matched.as_bytes(),
             }));
         }
+        found.extend(url_passwords(text));
         found
     }
 
@@ -137,6 +169,43 @@ pub fn assignments(text: &str) -> impl Iterator<Item = (String, String)> {
 fn password_in_url(value: &str) -> Option<&str> {
     let host = value.split_once("://")?.1.split('/').next()?;
     Some(host.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+/// Returns the passwords in the URLs of a text, without those that are placeholders, and the simple
+/// ones of a server on the same machine.
+fn url_passwords(text: &str) -> impl Iterator<Item = FoundSecret<'_>> {
+    text.match_indices("://").filter_map(|(scheme_end, _)| {
+        let rest = &text[scheme_end + 3..];
+        let authority = rest.split(|c: char| c.is_whitespace() || "/\"'`\\".contains(c)).next()?;
+        let (credentials, host) = authority.rsplit_once('@')?;
+        let (user, password) = credentials.split_once(':')?;
+        let is_local =
+            ["localhost", "127.0.0.1", "[::1]"].iter().any(|name| host.starts_with(name));
+        let is_example = password == user
+            || is_password_placeholder(password)
+            || (is_local && could_be_a_word(password));
+        let at = scheme_end + 3 + user.len() + 1;
+        (!is_example).then_some(FoundSecret {
+            kind: SecretKind::UrlPassword,
+            at,
+            value: password.as_bytes(),
+        })
+    })
+}
+
+/// Whether a URL's password only stands for one, as `password`, `$PGPASSWORD` and `<token>` do.
+fn is_password_placeholder(password: &str) -> bool {
+    const WORDS: [&str; 24] = [
+        "password", "passwd", "pass", "pwd", "pw", "secret", "token", "key", "changeme",
+        "redacted", "example", "your", "my", "the", "db", "app", "api", "user", "test", "dev",
+        "here", "oauth", "basic", "x",
+    ];
+    let is_variable = password.starts_with(['$', '<', '{', '[', '#', '('])
+        && !password.contains(|c: char| c.is_ascii_digit());
+    let is_format =
+        password.starts_with('%') && (password.len() == 2 || password.ends_with(['%', 's']));
+    let left = WORDS.iter().fold(password.to_lowercase(), |rest, word| rest.replace(word, ""));
+    is_variable || is_format || password.len() < 4 || !left.contains(char::is_alphanumeric)
 }
 
 /// Whether a value is a URL with no credentials, no query, and nothing in its path that could be a
@@ -246,6 +315,13 @@ mod tests {
             ("key = 's3cret-12'", Some(SecretKind::Variable("bank_api_key".into()))),
             ("postgres://app:Zq8vK2mPx7@db", Some(SecretKind::Variable("DATABASE_URL".into()))),
             ("image: postgres", None),
+            ("Try `postgres://app:hunter2@db.example.invalid/prod`", Some(SecretKind::UrlPassword)),
+            ("redis://:su@persecret@cache:6379", Some(SecretKind::UrlPassword)),
+            ("mysql://root:Xk29aaQ81z@localhost/shop", Some(SecretKind::UrlPassword)),
+            ("postgres://user:password@host postgres://app:your_db_password@db", None),
+            ("https://ci:${TOKEN}@host https://ci:<token>@host https://ci:***@host", None),
+            ("postgres://%s:%s@%s amqp://guest:guest@mq postgres://app:test123@localhost", None),
+            ("https://host:8080/@ana ssh://git@host:22/shop", None),
             ("certs/dev.pem", None),
             ("http://localhost:3000/api", None),
             (

@@ -14,6 +14,7 @@ pub mod ledger_merge;
 pub mod offline_drafts;
 pub mod output_folder;
 pub mod path_arguments;
+pub mod people;
 pub mod placement;
 pub mod status_change;
 pub mod submission;

@@ -1,12 +1,12 @@
 //! Changes the state of the work on an artifact, in the ways that several commands share:
-//! finishing, holding, reopening and assigning.
+//! finishing, holding, reopening, assigning and asking for a review.
 
 use super::threads::keep_note;
-use crate::model::meta::{LANDING, REVIEW};
+use crate::model::meta::{APPROVAL, LANDING, REVIEW};
 use crate::model::text::shorten;
 use crate::model::thread::CommentKind;
 use crate::model::work::{Assignment, Delivery, Hold, Reopened, WorkHeader};
-use crate::model::{Agent, Artifact, Note};
+use crate::model::{Agent, Artifact, Kind, Note};
 use crate::operation::prelude::*;
 use crate::plan::text_digests::text_digest;
 
@@ -123,9 +123,44 @@ pub fn assign(edit: &mut LedgerEdit, artifact: &mut Artifact, name: &str) -> Res
     })
 }
 
+/// Asks each of the `reviewers` for a verdict, in place of any earlier request to them.
+pub fn ask_for_review(
+    edit: &mut LedgerEdit,
+    artifact: &mut Artifact,
+    reviewers: &[Agent],
+) -> Result<()> {
+    for reviewer in reviewers {
+        if artifact.record().kind.is_some_and(Kind::is_gated) {
+            edit.tx.meta.require(APPROVAL);
+        }
+        let ask = new_assignment(edit, reviewer.clone());
+        artifact.update_work(|header| {
+            header.update_review_requests(|asks| {
+                asks.retain(|old| !ask.of.means(old.of.as_str()));
+                asks.push(ask);
+            })
+        })?;
+    }
+    Ok(())
+}
+
+/// Takes back every request for review. The gate still knows that there was one.
+pub fn withdraw_from_review(edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {
+    let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
+    if is_gated {
+        edit.tx.meta.require(APPROVAL);
+    }
+    artifact.update_work(|header| {
+        if is_gated && !header.review_requests().is_empty() {
+            header.was_asked_for = Some(true);
+        }
+        header.asked = None;
+    })
+}
+
 /// Returns a new, unanswered request from the caller to `assignee`, for work or for a review. It
 /// also marks the ledger as needing the feature that stores such requests.
-pub fn new_assignment(edit: &mut LedgerEdit, assignee: Agent) -> Assignment {
+fn new_assignment(edit: &mut LedgerEdit, assignee: Agent) -> Assignment {
     edit.tx.meta.require(REVIEW);
     Assignment { of: assignee, by: edit.who().name, at: edit.now(), answered_at: None }
 }

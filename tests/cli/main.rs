@@ -48,6 +48,7 @@ mod night;
 mod offers;
 mod one_ledger;
 mod output;
+mod people;
 mod planning;
 mod prompts;
 mod reading;

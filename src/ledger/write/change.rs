@@ -16,6 +16,10 @@ pub struct Change<T> {
 }
 
 impl<T> Change<T> {
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
     pub fn new(action: Action, subject: impl Into<String>, answer: T) -> Self {
         Self::granting(action, subject, Vec::new(), answer)
     }

@@ -24,6 +24,9 @@ pub struct Author {
     pub person: Option<Agent>,
     /// Whether the writer is a worker of `run`, or a command that one has started.
     pub is_under_run: bool,
+    /// Whether the write may have what looks like a secret. Such a write is never carried.
+    #[serde(skip)]
+    pub allows_secret: bool,
     pub position: CheckoutPosition,
     /// The unique ID of the operation.
     pub operation: String,
@@ -44,6 +47,7 @@ impl Author {
             actor,
             person: None,
             is_under_run: false,
+            allows_secret: false,
             position,
             operation: new_operation(),
             checkout: None,

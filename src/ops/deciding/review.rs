@@ -3,9 +3,7 @@
 
 use super::validate::severity_label;
 use crate::ledger::Snapshot;
-use crate::model::meta::APPROVAL;
 use crate::model::text::list;
-use crate::model::work::Assignment;
 use crate::model::{Agent, Artifact, Kind, Note, Status};
 use crate::operation::prelude::*;
 use crate::plan::approval::Verdicts;
@@ -14,8 +12,9 @@ use crate::plan::text_digests::is_amended;
 use crate::plan::validate::{Severity, validate};
 use crate::plan::{Catalog, graph};
 use crate::services::dismissal::dismiss;
+use crate::services::people;
 use crate::services::status_change::Gate;
-use crate::services::work_changes::new_assignment;
+use crate::services::work_changes::{ask_for_review, withdraw_from_review};
 
 #[derive(Args, Deserialize, JsonSchema)]
 pub struct Request {
@@ -87,10 +86,11 @@ impl Operation for Request {
     /// reports on the artifact.
     fn run(&self, cx: &Context) -> Result<Answer<ReviewStatus>> {
         let id = &self.id;
+        let asked = people::resolve(cx, &Vec::from_iter(self.ask.iter().flat_map(Agent::as_list)))?;
         let snapshot = match &self.dismiss {
             Some(name) => self.dismiss(cx, name)?,
             None if self.ask.is_empty() && !self.withdraw => cx.read()?,
-            None => self.change_requests(cx)?,
+            None => self.change_requests(cx, &asked)?,
         };
         let artifact = cx.view(&snapshot, id)?.readable()?;
         let catalog = snapshot.catalog()?;
@@ -110,7 +110,7 @@ impl Operation for Request {
         };
         Ok(Answer::new(
             ReviewStatus {
-                asked: self.reviewers(),
+                asked,
                 has_withdrawn: self.withdraw,
                 dismissed: self.dismiss.clone(),
                 ..reviewed
@@ -162,11 +162,6 @@ impl ReviewStatus {
 }
 
 impl Request {
-    /// Returns the people whom `--ask` names, with each list of names split up.
-    fn reviewers(&self) -> Vec<Agent> {
-        self.ask.iter().flat_map(Agent::as_list).collect()
-    }
-
     /// Dismisses the objection of `name`, and returns the ledger after that write. Only a person
     /// may do so, and only with a reason.
     fn dismiss<'c>(&self, cx: &'c Context, name: &Agent) -> Result<Snapshot<'c>> {
@@ -180,7 +175,7 @@ impl Request {
     /// Adds the requests for review of `--ask`, or with `--withdraw` removes them all, and returns
     /// the ledger after that write. Edits in the working file are recorded too, since that is the
     /// text to be reviewed.
-    fn change_requests<'c>(&self, cx: &'c Context) -> Result<Snapshot<'c>> {
+    fn change_requests<'c>(&self, cx: &'c Context, reviewers: &[Agent]) -> Result<Snapshot<'c>> {
         let id = &self.id;
         let file = WorkingFile::read(cx, &self.id)?;
         if self.withdraw {
@@ -192,30 +187,14 @@ impl Request {
                 let message = format!("{id} is finished or retired, so there is nothing to review");
                 return Err(Error::new(ErrorCode::InvalidTransition, message, step("get").on(id)));
             }
-            let new_asks: Vec<Assignment> =
-                self.reviewers().into_iter().map(|name| new_assignment(edit, name)).collect();
-            let is_gated = artifact.record().kind.is_some_and(Kind::is_gated);
-            artifact.update_work(|header| {
-                if is_gated && self.withdraw && !header.review_requests().is_empty() {
-                    header.was_asked_for = Some(true);
-                }
-                header.update_review_requests(|asks| {
-                    if self.withdraw {
-                        asks.clear();
-                    }
-                    for ask in new_asks {
-                        asks.retain(|old| !ask.of.means(old.of.as_str()));
-                        asks.push(ask);
-                    }
-                })
-            })?;
-            if is_gated {
-                edit.tx.meta.require(APPROVAL);
+            if self.withdraw {
+                withdraw_from_review(edit, &mut artifact)?;
             }
+            ask_for_review(edit, &mut artifact, reviewers)?;
             edit.save(&mut artifact)?;
             let subject = match self.withdraw {
                 true => format!("withdraw {id} from review"),
-                false => format!("ask {} to review {id}", list(self.reviewers())),
+                false => format!("ask {} to review {id}", list(reviewers)),
             };
             Ok(Change::new(Action::Update, subject, ()))
         })?;

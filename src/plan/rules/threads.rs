@@ -42,6 +42,15 @@ pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()
             "a comment is dated {}, which its commit is not",
             comment.at
         );
+        if let Some(number) = comment.removes {
+            let removed =
+                commit.parent.thread(id)?.numbered().find(|other| other.number == Some(number));
+            let is_by_admin = commit.event.forced && commit.parent.has_keys()?;
+            require!(
+                removed.is_some_and(|removed| removed.is_by(agent) || is_by_admin),
+                "it removes a comment of someone else"
+            );
+        }
         if comment.kind == CommentKind::Approved {
             let artifact = commit.parent.find(id)?;
             let digest = artifact.as_ref().map(|artifact| body_digest(artifact.body()));

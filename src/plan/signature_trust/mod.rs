@@ -80,6 +80,11 @@ impl Trust {
         self.start.is_some()
     }
 
+    /// Returns the name under which each key was added.
+    pub fn key_owners(&self) -> impl Iterator<Item = &Agent> {
+        self.keys.iter().map(|key| &key.name)
+    }
+
     /// Returns the fingerprint of the ledger's first key.
     pub fn first_key_fingerprint(&self) -> Option<String> {
         self.keys.first().map(|first| first.key.fingerprint())
@@ -273,6 +278,7 @@ impl Trust {
                 }
             }
             Act::SetGates(gates) => self.gates = gates,
+            Act::RemoveComment { .. } => {}
             Act::AcceptBreach { .. } => _ = self.acceptances.insert(commit.into()),
             Act::Force(texts) | Act::Activate(texts) => self.accepted.extend(texts),
             Act::Approve(verdict) => add_verdict(verdict, CommentKind::Approved),

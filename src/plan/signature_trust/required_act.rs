@@ -24,6 +24,11 @@ impl Trust {
         if let Some(gates) = new_gates(changes).filter(|gates| *gates != self.gates) {
             return Some(Act::SetGates(gates));
         }
+        if let [change] = Vec::from_iter(changes.iter().filter(|change| change.path != META))[..]
+            && let Some(removal) = removal_in(change).filter(|_| event.forced)
+        {
+            return Some(removal);
+        }
         let texts: Texts =
             changes.iter().filter_map(|change| self.newly_accepted(change)).collect();
         let mut verdicts: Vec<Act> =
@@ -47,13 +52,7 @@ impl Trust {
 
     /// Returns an act for each verdict or dismissal that a change appends to a thread.
     fn verdicts_in(&self, change: &FileChange) -> Vec<Act> {
-        let Some(LedgerPath::Thread(id)) = LedgerPath::parse(&change.path) else {
-            return Vec::new();
-        };
-        let [before, after] =
-            [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
-        // A rewritten thread counts as adding nothing here, since the rules for threads refuse it.
-        let added = Thread::read(after.strip_prefix(before).unwrap_or_default());
+        let Some((id, added)) = added_to_thread(change) else { return Vec::new() };
         added
             .verdicts()
             .into_iter()
@@ -102,6 +101,25 @@ impl Trust {
         }
         Some((id.clone(), digest_in_header.unwrap_or_else(|| text_digest(&artifact))))
     }
+}
+
+/// Returns the ID of the thread that a change is to, and the entries that it appends. A rewritten
+/// thread counts as adding nothing here, since the rules for threads refuse it.
+fn added_to_thread(change: &FileChange) -> Option<(Id, Thread)> {
+    let Some(LedgerPath::Thread(id)) = LedgerPath::parse(&change.path) else { return None };
+    let [before, after] =
+        [&change.before, &change.after].map(|bytes| bytes.as_deref().unwrap_or_default());
+    Some((id, Thread::read(after.strip_prefix(before).unwrap_or_default())))
+}
+
+/// Returns the act of removing a comment, if the change appends a removal and nothing else.
+fn removal_in(change: &FileChange) -> Option<Act> {
+    let (id, added) = added_to_thread(change)?;
+    let [Some(entry)] = &Vec::from_iter(added.entries())[..] else { return None };
+    Some(Act::RemoveComment {
+        id,
+        number: entry.removes.filter(|_| entry.kind == CommentKind::Removal)?,
+    })
 }
 
 /// Returns the new gate settings, if the changes alter those in `ledger.yaml`.

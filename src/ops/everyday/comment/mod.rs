@@ -2,11 +2,12 @@
 //! the text, answer or resolve a discussion, and give a verdict.
 
 pub mod approver;
+mod removal;
 
 use self::approver::Approver;
 use crate::model::meta::APPROVAL;
 use crate::model::thread::{Comment, CommentKind, CommentText, Involvement};
-use crate::model::{Agent, Artifact, Kind, Status, layout};
+use crate::model::{Agent, Artifact, Kind, Note, Status, layout};
 use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::plan::approval::{Reviews, code_under_review, objections};
@@ -46,6 +47,15 @@ pub struct Request {
     #[arg(long)]
     #[serde(default)]
     pub request_changes: bool,
+    /// Take your comment of this number out of every view
+    #[arg(long, value_name = "N", value_parser = entry_number, requires = "message")]
+    #[arg(conflicts_with_all = ["text", "on", "reply", "resolve", "approve", "request_changes"])]
+    #[serde(skip)]
+    pub remove: Option<usize>,
+    /// Why it is removed
+    #[arg(short, long, value_name = "TEXT", requires = "remove", allow_hyphen_values = true)]
+    #[serde(skip)]
+    pub message: Option<Note>,
     #[command(flatten)]
     #[serde(flatten)]
     pub acting: ActorArgs,
@@ -99,6 +109,17 @@ impl Operation for Request {
     /// and which version they read.
     fn run(&self, cx: &Context) -> Result<Answer<Commented>> {
         let id = &self.id;
+        if let Some((number, reason)) = self.remove.zip(self.message.as_ref()) {
+            let reason = reason.as_reason()?;
+            let comment = cx
+                .write(&self.acting, Some(id), |edit| removal::remove(edit, id, number, reason))?
+                .answer;
+            return Ok(Answer::without_next_step(Commented {
+                id: id.clone(),
+                comment,
+                sent_back: false,
+            }));
+        }
         self.checked_text()?;
         if self.approve {
             cx.require_person("give an approval")?;
@@ -138,13 +159,18 @@ impl Request {
             resolve: None,
             approve: false,
             request_changes: false,
+            remove: None,
+            message: None,
             acting,
         }
     }
 
     /// Whether the comment needs a text and has none. A verdict or a resolution needs no text.
     pub fn lacks_text(&self) -> bool {
-        self.text.is_none() && !self.approve && !self.request_changes && self.resolve.is_none()
+        self.text.is_none()
+            && !self.approve
+            && !self.request_changes
+            && self.resolve.or(self.remove).is_none()
     }
 
     /// Returns the kind of thread entry that the flags ask for.
@@ -463,6 +489,10 @@ renders!(Commented, |commented, out| {
         }
         (Some(CommentKind::Dismissed), _) => {
             out.wrote(format_args!("Lifted your objection to {id}"))
+        }
+        (Some(CommentKind::Removal), _) => {
+            out.wrote(format_args!("Removed #{} from {id}", cell(&comment.removes)));
+            out.line("The ledger's history still has it, in every clone. If it had a secret, change that secret.");
         }
         (_, Some(number)) => out.wrote(format_args!("Resolved #{number} on {id}")),
         _ => out.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),

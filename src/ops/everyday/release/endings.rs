@@ -3,7 +3,7 @@
 
 use super::request::{Ending, Request};
 use crate::model::claim::{ClaimRequest, Ttl};
-use crate::model::meta::LANDING;
+use crate::model::meta::{LANDING, PEOPLE};
 use crate::model::thread::CommentKind;
 use crate::model::work::{Delivery, Hold, WorkHeader};
 use crate::model::{Agent, Artifact, Claim, Identity, Note, Slot};
@@ -336,7 +336,13 @@ impl Request {
             wants_new_token: true,
         })?;
         let branch = attempt.code.branch.clone().or(live_claim.branch.clone());
-        Ok(Claim { files: live_claim.files.clone(), branch, ..claim })
+        edit.tx.meta.require(PEOPLE);
+        Ok(Claim {
+            files: live_claim.files.clone(),
+            branch,
+            passed_by: Some(edit.who().name),
+            ..claim
+        })
     }
 }
 

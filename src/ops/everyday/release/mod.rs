@@ -14,6 +14,7 @@ use crate::model::work::Hold;
 use crate::model::{Agent, Identity, Slot};
 use crate::operation::prelude::*;
 use crate::runner::finish_signal;
+use crate::services::people;
 use crate::services::submission::{CodeLocation, describe_location, warn_of_uncommitted};
 use crate::sys::descendants;
 
@@ -64,11 +65,10 @@ impl Operation for Request {
         }
         let delivered = self.read_checkout(cx, &who, ending)?;
         let first_id = self.ids.first(cx)?;
-        let written = cx.submit(
-            &self.acting,
-            Some(&first_id),
-            &ReleaseWrite { request: self.clone(), delivered },
-        )?;
+        let mut request = self.clone();
+        request.ending.to = people::resolve(cx, self.ending.to.as_slice())?.pop();
+        let written =
+            cx.submit(&self.acting, Some(&first_id), &ReleaseWrite { request, delivered })?;
 
         let first = written.answer[0].clone();
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };

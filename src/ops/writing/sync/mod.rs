@@ -9,6 +9,7 @@ use self::recovery::Recovered;
 use crate::ledger::Snapshot;
 use crate::model::text::{count, sample};
 use crate::operation::prelude::*;
+use crate::operation::secret_guard;
 use crate::plan::landing::{Defect, WaitReason};
 use crate::runner::merges::{self, Lost, Merged, ReconcileScope, Unmerged};
 use crate::runner::queue::{self, CodeLookup, Selection};
@@ -218,7 +219,10 @@ fn record_edits(
     let mut recorded = Vec::new();
     let mut failures = Vec::new();
     for file in files {
-        let saved = edit.load_edited(file).and_then(|mut artifact| edit.save(&mut artifact));
+        let saved = edit.load_edited(file).and_then(|mut artifact| {
+            secret_guard::check_text(edit.tx, Some(&artifact.path), &artifact.document().render())?;
+            edit.save(&mut artifact)
+        });
         match saved {
             Ok(true) => recorded.push(file.id.clone()),
             Ok(false) => {}

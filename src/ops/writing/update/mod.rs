@@ -20,6 +20,7 @@ use crate::operation::prelude::*;
 use crate::plan::text_digests;
 use crate::runner::finish_signal;
 use crate::services::amendment::Intent;
+use crate::services::people;
 use crate::services::placement::Placement;
 use crate::services::status_change::{Gate, move_to};
 use crate::services::threads::keep_note;
@@ -149,8 +150,16 @@ impl Operation for Request {
     /// Reads what each update needs from the checkout, and then applies them all in one commit, or
     /// none.
     fn run(&self, cx: &Context) -> Result<Answer<Updated>> {
-        let changes =
-            Changes { placement: self.changes.placement.resolved(cx)?, ..self.changes.clone() };
+        let assignee = self.changes.assign.as_ref().and_then(|name| name.parse().ok());
+        let assign = people::resolve(cx, assignee.as_slice())?
+            .pop()
+            .map(|name| name.to_string())
+            .or(self.changes.assign.clone());
+        let changes = Changes {
+            placement: self.changes.placement.resolved(cx)?,
+            assign,
+            ..self.changes.clone()
+        };
         let ids = self.ids()?;
         if changes.unhold {
             cx.require_person("lift a hold")?;
