@@ -32,7 +32,7 @@ struct FilePatch {
 pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Patch> {
     let base = base.filter(|base| history::has(repo, *base));
     let base = base.filter(|base| *base != commit);
-    let mut text = text(repo, base, commit)?;
+    let mut text = text(repo, base, commit, &[])?;
     let is_cut = text.len() > MOST_BYTES;
     cut(&mut text, MOST_BYTES);
     let text = format!("\n{}", printable(&text));
@@ -43,13 +43,37 @@ pub fn between(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<
     })
 }
 
-/// Returns git's whole diff from `base` to `commit`, or from the commit's first parent.
-pub fn text(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<String> {
+/// Returns git's whole diff from `base` to `commit`, or from the commit's first parent. If `paths`
+/// are given, it is of those files alone.
+pub fn text(
+    repo: &Repo,
+    base: Option<CommitId>,
+    commit: CommitId,
+    paths: &[String],
+) -> Result<String> {
+    diff_tree(repo, &["--patch", "--find-renames"], base, commit, paths)
+}
+
+/// Returns the paths of the files that differ between `base` and `commit`.
+pub fn changed_paths(repo: &Repo, base: Option<CommitId>, commit: CommitId) -> Result<Vec<String>> {
+    let names = diff_tree(repo, &["-r", "--name-only", "-z"], base, commit, &[])?;
+    Ok(names.split_terminator('\0').map(String::from).collect())
+}
+
+fn diff_tree(
+    repo: &Repo,
+    options: &[&str],
+    base: Option<CommitId>,
+    commit: CommitId,
+    paths: &[String],
+) -> Result<String> {
     let base = base.or_else(|| history::first_parent(repo, commit));
     let mut command = repo.command();
-    command.args(["-c", "core.quotePath=false", "diff-tree", "--patch", "--find-renames"]);
-    command.args(["--root", "--no-commit-id"]);
+    command
+        .args(["-c", "core.quotePath=false", "diff-tree", "--root", "--no-commit-id"])
+        .args(options);
     command.args(base.as_ref().map(CommitId::as_str)).args([commit.as_str(), "--"]);
+    command.args(paths.iter().map(|path| format!(":(top,literal){path}")));
     program::stdout(&mut command, "compare the commits")
 }
 

@@ -4,6 +4,7 @@
 pub mod amendment;
 pub mod ask_model;
 pub mod briefing;
+pub mod code_diff;
 pub mod dismissal;
 pub mod failed_attempts;
 pub mod filter;

@@ -5,11 +5,15 @@ use crate::git::text;
 use crate::git::word_diff;
 use crate::ledger::versions::{self, ArtifactVersion};
 use crate::ledger::{Snapshot, StoredArtifact};
+use crate::model::thread::CommentKind;
 use crate::model::time::PastTime;
+use crate::model::work::{Delivery, WorkHeader};
 use crate::model::{Agent, Artifact, Time};
 use crate::operation::prelude::*;
+use crate::plan::approval::code_under_review;
 use crate::plan::rules::FileChange;
 use crate::plan::text_digests;
+use crate::services::code_diff::{self, CodeDiff};
 use crate::working_files::LastSeen;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -22,7 +26,7 @@ pub struct Request {
     /// All that changed since a revision, which `get` and `log ID` show
     #[arg(long, value_name = "REVISION")]
     from: Option<String>,
-    /// All that changed since your last verdict or comment
+    /// All that changed since your last verdict
     #[arg(long, conflicts_with_all = ["since", "from"])]
     #[serde(default)]
     pub since_review: bool,
@@ -52,7 +56,11 @@ pub struct Difference {
     /// Who made the change, when and why, if the diff is of the last change alone.
     change: Option<ChangeOrigin>,
     word: bool,
+    /// The change to the text.
     diff: String,
+    /// The change to the code, for submitted work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<CodeDiff>,
 }
 
 /// Who made a change to an artifact, when and why.
@@ -65,7 +73,7 @@ pub struct ChangeOrigin {
 
 impl Operation for Request {
     const ABOUT: About =
-        About::new("diff", "Show an artifact's unrecorded edits, or else its last change")
+        About::new("diff", "Show unrecorded edits, submitted code, or else the last change")
             .examples(&[
                 "diff ADR-001",
                 "diff RFC-001 --since-review",
@@ -79,7 +87,8 @@ impl Operation for Request {
     fn run(&self, cx: &Context) -> Result<Answer<Difference>> {
         let sides = self.versions_to_compare(cx, &cx.read()?)?;
         let (before, after) = sides.texts();
-        let ComparedVersions { old, new, revision, unrecorded_edits, change } = sides;
+        let code = sides.code(cx)?;
+        let ComparedVersions { old, new, revision, unrecorded_edits, change, .. } = sides;
         let diff = match self.word {
             true => word_diff::diff(&before, &after)?,
             false => text::diff(&FileChange {
@@ -96,6 +105,7 @@ impl Operation for Request {
             change,
             word: self.word,
             diff,
+            code,
         }))
     }
 }
@@ -109,9 +119,26 @@ pub struct ComparedVersions {
     revision: String,
     unrecorded_edits: bool,
     pub change: Option<ChangeOrigin>,
+    /// Whether the newer version's code is to be shown too.
+    shows_code: bool,
+    /// Whether that is to be shown whole, whatever the older version has.
+    is_whole_submission: bool,
 }
 
 impl ComparedVersions {
+    /// Returns the change to the submitted code between the two versions: all of it if the older
+    /// has none, and None if the newer has none or the same.
+    pub fn code(&self, cx: &Context) -> Result<Option<CodeDiff>> {
+        let Some(new) = self.new.record().latest_code().filter(|_| self.shows_code) else {
+            return Ok(None);
+        };
+        let old = self.old.as_ref().and_then(|old| old.artifact.record().latest_code());
+        match old.filter(|_| !self.is_whole_submission) {
+            Some(old) if old.commit == new.commit => Ok(None),
+            old => code_diff::between(cx, old, new).map(Some),
+        }
+    }
+
     /// Returns the old and the new text to compare. The old one is empty if there is no older
     /// version.
     pub fn texts(&self) -> (String, String) {
@@ -155,6 +182,11 @@ impl Request {
         let unrecorded_edits = view.unrecorded;
         let new = view.readable()?;
         let who = cx.identity(self.agent.as_ref())?;
+        let has_range = self.since.is_some() || self.from.is_some() || self.since_review;
+        let is_whole_submission = !has_range
+            && !self.since_accepted
+            && !unrecorded_edits
+            && code_under_review(new.record()).is_some();
         let (old, change) = match (self.since, &self.from) {
             (None, None) if self.since_review => (last_reviewed(snapshot, id, &who.name)?, None),
             (None, None) if self.since_accepted => (Some(last_accepted(snapshot, &stored)?), None),
@@ -165,11 +197,19 @@ impl Request {
             (None, Some(revision)) => {
                 (versions::at_revision(snapshot, id, revision)?.stored(id)?, None)
             }
-            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
+            (None, None) if unrecorded_edits || is_whole_submission => (Some(stored.clone()), None),
             (None, None) => before_last_change(snapshot, id)?,
         };
         LastSeen::for_caller(cx, &who).note_read(&stored.artifact);
-        Ok(ComparedVersions { old, new, revision: stored.revision, unrecorded_edits, change })
+        Ok(ComparedVersions {
+            old,
+            new,
+            revision: stored.revision,
+            unrecorded_edits,
+            change,
+            shows_code: has_range || is_whole_submission,
+            is_whole_submission,
+        })
     }
 }
 
@@ -187,22 +227,27 @@ fn before_last_change(
     Ok((versions.next().transpose()?.map(|version| version.stored), made))
 }
 
-/// Returns the artifact as it was when `who` last commented on it or gave a verdict, or `None` if
-/// they never have.
+/// Returns the artifact as it was when `who` last gave a verdict or, if they have given none, last
+/// commented on it. Returns `None` if they have done neither.
 fn last_reviewed(snapshot: &Snapshot, id: &Id, who: &Agent) -> Result<Option<StoredArtifact>> {
-    let has_commented = snapshot.thread(id)?.entries().flatten().any(|comment| comment.is_by(who));
-    if !has_commented {
+    let theirs = Vec::from_iter(snapshot.thread(id)?.numbered().filter(|entry| entry.is_by(who)));
+    let last_comment = || theirs.iter().rfind(|entry| entry.kind == CommentKind::Comment);
+    let Some(last) = theirs.iter().rfind(|entry| entry.is_verdict()).or_else(last_comment) else {
         return Ok(None);
-    }
+    };
+    // The entry came with the oldest commit whose thread is long enough to have it.
+    let mut version = None;
     for recorded in snapshot.history() {
         let recorded = recorded?;
-        let Some(event) = &recorded.info.event else { continue };
-        let is_theirs = event.agent.name == *who || event.actor.as_ref() == Some(who);
-        if is_theirs && event.action == Action::Comment && event.ids.contains(id) {
-            return snapshot.after(&recorded)?.stored(id);
+        if recorded.info.event.as_ref().is_some_and(|event| event.ids.contains(id)) {
+            let then = snapshot.after(&recorded)?;
+            if Some(then.thread(id)?.entries().len()) < last.number {
+                break;
+            }
+            version = then.stored(id)?;
         }
     }
-    Ok(None)
+    Ok(version)
 }
 
 /// Returns the newest version of the artifact that has the text which was accepted. Refuses an
@@ -232,14 +277,24 @@ fn last_accepted(snapshot: &Snapshot, stored: &StoredArtifact) -> Result<StoredA
 }
 
 /// Renders an artifact for a diff, without the header keys that differ every time or are only
-/// bookkeeping. The commit that is in review is kept.
+/// bookkeeping.
 fn text_to_compare(artifact: &Artifact) -> String {
     let mut document = artifact.document().clone();
     for key in ["updated_at", "accepted_as"] {
         document.put(key, None);
     }
     let mut artifact = Artifact::new(artifact.path.clone(), document).unwrap_or(artifact.clone());
-    let _ = artifact.update_work(|header| header.asked = None);
+    // The record of submitted code means nothing to a reader, who is shown the code itself.
+    let _ = artifact.update_work(|header| {
+        *header = WorkHeader {
+            hold: header.hold.take(),
+            assigned: header.assigned.take(),
+            ..WorkHeader::default()
+        }
+    });
+    if let Some(done) = artifact.record().done.clone() {
+        let _ = artifact.set_tidy("done", Delivery::new(done.by, done.at));
+    }
     artifact.document().render()
 }
 
@@ -247,6 +302,13 @@ renders!(Difference, |difference, out| {
     out.is_document = true;
     let Difference { id, from, to, .. } = difference;
     let edits = if difference.unrecorded_edits { ", with unrecorded edits" } else { "" };
+    if let Some(code) = &difference.code {
+        out.heading(format_args!("{id}: {code}"));
+        out.diff(&code.diff, false);
+        if difference.diff.is_empty() {
+            return;
+        }
+    }
     match from {
         Some(from) if from == to => out.heading(format_args!("{id} at revision {to}{edits}")),
         Some(from) => out.heading(format_args!("{id} from revision {from} to {to}{edits}")),

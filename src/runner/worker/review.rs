@@ -32,7 +32,7 @@ pub fn review(
 ) -> Result<AttemptOutcome> {
     control.report(WorkerEvent::Status(format!("{}, in review", run.label)));
     let head = worktree.head()?;
-    let diff = patch::text(run.cx.repo(), Some(worktree.fork_point()?), head)?;
+    let diff = patch::text(run.cx.repo(), Some(worktree.fork_point()?), head, &[])?;
     let outcome = match reviewer {
         Reviewer::Agent(agent) => {
             let mut session = AgentSession::read_only(run.cx, *agent, &[])?;
