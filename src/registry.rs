@@ -18,7 +18,7 @@ const EVERY_DAY: &[CommandEntry] = &[
     CommandEntry::for_operation::<list::Request>(),
     CommandEntry::for_operation::<get::Request>().with_cli::<reports::GetCommand>(),
     CommandEntry::for_cli_only::<editor::EditCommand>(),
-    CommandEntry::for_operation::<inbox::Request>(),
+    CommandEntry::for_operation::<inbox::Request>().with_cli::<crate::cli::inbox::InboxCommand>(),
     CommandEntry::for_operation::<comment::Request>()
         .with_cli::<editor::CommentCommand>()
         .carried_as::<comment::CommentWrite>(),

@@ -10,6 +10,7 @@ pub mod editor;
 mod entry;
 mod help;
 mod hints;
+pub mod inbox;
 pub mod live;
 mod pager;
 mod poll_interval;

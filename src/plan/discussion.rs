@@ -103,6 +103,8 @@ pub struct ThreadSummary {
     pub open: Vec<OpenDiscussion>,
     /// Everyone who has given a verdict.
     pub reviewers: Vec<Agent>,
+    /// Whether anyone has ever asked for changes.
+    pub has_objections: bool,
     pub notices: Vec<Notice>,
 }
 
@@ -169,11 +171,8 @@ impl ThreadSummary {
         for discussion in discussions.iter().filter(|discussion| !discussion.is_resolved) {
             let first = &discussion.first;
             let last = discussion.replies.last().unwrap_or(&discussion.first);
-            let wants_answer = match last.kind.known() {
-                Some(CommentKind::Comment) => true,
-                Some(CommentKind::ChangesRequested) => !has_verdict_since(&last.author, last),
-                _ => false,
-            };
+            // The inbox has its own rule for an objection.
+            let wants_answer = last.kind == CommentKind::Comment;
             let speakers = discussion.entries().map(|comment| &comment.author);
             let waiting =
                 speakers.filter(|who| **who != last.author && !has_verdict_since(who, last));
@@ -191,6 +190,8 @@ impl ThreadSummary {
             verdicts.iter().map(|verdict| verdict.reviewer().clone()).collect();
         reviewers.sort();
         reviewers.dedup();
-        Self { id, open, reviewers, notices: Notice::all(thread) }
+        let has_objections =
+            verdicts.iter().any(|verdict| verdict.kind == CommentKind::ChangesRequested);
+        Self { id, open, reviewers, has_objections, notices: Notice::all(thread) }
     }
 }

@@ -112,6 +112,13 @@ impl Reviews {
         self.tally(latest(&self.entries), still_applies, |comment| self.role_in_code(comment, code))
     }
 
+    /// Whether the person of this name wrote or submitted the code, so that their approval of it
+    /// would not count.
+    pub fn is_writer_of(&self, name: &Agent, code: &Delivery) -> bool {
+        let approval = Comment::new(name.clone(), code.at, CommentKind::Approved, "");
+        self.role_in_code(&approval, code) == ApproverRole::Writer
+    }
+
     /// Returns the role that the author of a verdict had in this code.
     fn role_in_code(&self, comment: &Comment, code: &Delivery) -> ApproverRole {
         let approver = comment.identity();
