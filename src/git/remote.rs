@@ -72,6 +72,18 @@ pub struct RefUpdate<'a> {
     pub lease: Option<ObjectId>,
 }
 
+impl RefUpdate<'_> {
+    /// Returns the option of `git push` that states the lease.
+    fn lease_option(&self) -> String {
+        format!("--force-with-lease={}:{}", self.name, hex(self.lease))
+    }
+}
+
+/// Returns an ID as `git push` takes it, which for none is an empty text.
+fn hex(id: Option<ObjectId>) -> String {
+    id.map(|id| id.to_string()).unwrap_or_default()
+}
+
 impl<'r> Remote<'r> {
     /// Creates a remote. `attended` says that a person is at the terminal, so git may ask for a
     /// password.
@@ -189,16 +201,28 @@ impl<'r> Remote<'r> {
     /// Pushes the updates, which land together or not at all. Also returns what the remote
     /// advertised.
     pub fn push(&self, updates: &[RefUpdate], deadline: &Deadline) -> (Push, Advertisement) {
-        let flags: &[&str] = if updates.len() > 1 { &["--atomic"] } else { &[] };
+        let mut flags = Vec::from_iter(updates.iter().map(RefUpdate::lease_option));
+        flags.extend((updates.len() > 1).then(|| "--atomic".into()));
         let mut advertisement = Advertisement::default();
-        let answer = self.send(updates, flags, &mut advertisement, deadline);
+        let answer = self.send(updates, &flags, &mut advertisement, deadline);
         (answer, advertisement)
+    }
+
+    /// Creates a ref on the remote, or moves it to `commit` if that descends from where it is.
+    pub fn fast_forward(&self, name: &str, commit: ObjectId, deadline: &Deadline) -> Push {
+        let update = RefUpdate { name, commit: Some(commit), lease: None };
+        self.send(&[update], &[], &mut Advertisement::default(), deadline)
     }
 
     /// Makes a dry run of a push. The remote checks our credentials, but runs none of its hooks.
     pub fn rehearse_push(&self, update: RefUpdate, deadline: &Deadline) -> (Push, Advertisement) {
         let mut advertisement = Advertisement::default();
-        let answer = self.send(&[update], &["--dry-run"], &mut advertisement, deadline);
+        let answer = self.send(
+            &[update],
+            &["--dry-run".into(), update.lease_option()],
+            &mut advertisement,
+            deadline,
+        );
         (answer, advertisement)
     }
 
@@ -207,7 +231,7 @@ impl<'r> Remote<'r> {
     fn send(
         &self,
         updates: &[RefUpdate],
-        flags: &[&str],
+        flags: &[String],
         advertisement: &mut Advertisement,
         deadline: &Deadline,
     ) -> Push {
@@ -215,20 +239,15 @@ impl<'r> Remote<'r> {
             let words = format!("remote.{}.pushurl is {}", self.address.target, quoted(url));
             return Push::NotSent(GitFailure { cause: Cause::PushingIsOff, message: words });
         }
-        let hex = |id: Option<ObjectId>| id.map(|id| id.to_string()).unwrap_or_default();
-        let mut leases = Vec::new();
-        let mut refspecs = Vec::new();
-        for RefUpdate { name, commit, lease } in updates {
-            leases.push(format!("--force-with-lease={name}:{}", hex(*lease)));
-            refspecs.push(format!("{}:{name}", hex(*commit)));
-        }
+        let refspecs = Vec::from_iter(
+            updates.iter().map(|update| format!("{}:{}", hex(update.commit), update.name)),
+        );
         // The user's push options are meant for their code, and a negotiation would look to us
         // like the push itself.
         let mut args = vec!["-c", "push.pushOption=", "-c", "push.negotiate=false"];
         args.extend(["push", "--porcelain", "--no-verify", "--no-follow-tags"]);
         args.extend(["--no-signed", "--recurse-submodules=no"]);
-        args.extend(flags);
-        args.extend(leases.iter().map(String::as_str));
+        args.extend(flags.iter().map(String::as_str));
         args.extend(["--", &self.address.target]);
         args.extend(refspecs.iter().map(String::as_str));
 

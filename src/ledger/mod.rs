@@ -16,6 +16,7 @@ pub mod membership;
 pub mod mirror;
 pub mod partial_catalog;
 pub mod path_claims;
+pub mod publishing;
 mod read;
 mod remarks;
 mod remote;

@@ -32,6 +32,7 @@ pub mod text;
 pub mod thread;
 pub mod time;
 pub mod usage;
+pub mod web_address;
 pub mod work;
 pub mod yaml;
 

@@ -22,6 +22,7 @@ keywords! {
         LandProtect = "land.protect",
         LandSelf = "land.self",
         Offers = "offers",
+Publish = "publish",
     }
 }
 
@@ -40,13 +41,16 @@ impl Setting {
             Self::LandSelf => {
                 "whether, with keys, whoever started a run may approve its agents' work"
             }
+            Self::Publish => {
+                "whether the branch forgeplan-docs shows the documents on the git host"
+            }
             Self::Offers => "whether a clone may push other clones' writes with its own",
         }
     }
 
     /// Whether the setting controls who or what may be accepted or landed.
     pub fn is_gate(self) -> bool {
-        !matches!(self, Self::WorkKinds | Self::WorkAttempts | Self::Offers)
+        !matches!(self, Self::WorkKinds | Self::WorkAttempts | Self::Offers | Self::Publish)
     }
 
     /// Reads a value as a person types it.
@@ -68,7 +72,7 @@ impl Setting {
             }
             Self::WorkAttempts => number(1, MOST_ATTEMPTS),
             Self::GateApprovals | Self::LandApprovals => number(0, MOST_APPROVALS),
-            Self::GateEvidence | Self::LandSelf | Self::Offers => {
+            Self::GateEvidence | Self::LandSelf | Self::Offers | Self::Publish => {
                 match text.trim().to_lowercase().as_str() {
                     "true" | "yes" | "on" | "1" => Ok(true.into()),
                     "false" | "no" | "off" | "0" => Ok(false.into()),
@@ -246,6 +250,10 @@ impl Settings {
         self.stored(Setting::Offers).unwrap_or(true)
     }
 
+    pub fn publish(&self) -> bool {
+        self.stored(Setting::Publish).unwrap_or(false)
+    }
+
     /// Returns the value in force: the one that was set, or else the default.
     pub fn value(&self, setting: Setting) -> Value {
         match setting {
@@ -257,6 +265,7 @@ impl Settings {
             Setting::LandProtect => yaml::value(self.land_protect()),
             Setting::LandSelf => self.land_self().unwrap_or(false).into(),
             Setting::Offers => self.offers().into(),
+            Setting::Publish => self.publish().into(),
         }
     }
 

@@ -13,7 +13,8 @@ use super::context::{Context, IdempotencyKey, Invocation};
 use super::ledger_edit::LedgerEdit;
 use crate::git::RefUpdate;
 use crate::ledger::{
-    Author, BatchOptions, Change, LedgerWriter, Snapshot, Transaction, WriteResult, read_strictly,
+    Author, BatchOptions, Change, LedgerWriter, Snapshot, Transaction, WriteResult, publishing,
+    read_strictly,
 };
 use crate::model::hint::step;
 use crate::model::{Action, Agent, Claim, Error, ErrorCode, ErrorKind, Id, Result, Slot};
@@ -111,11 +112,14 @@ impl Context {
             options.as_request = None;
         }
         let _until_settled = CancelOnSignal::begin(&self.store.call);
+        let mut needs_publishing = false;
         let written = self.writer().write(&author, options, |tx| {
             if let Some(key) = idempotency_key {
                 check_is_first_try(&tx.before, key)?;
             }
-            LedgerEdit::attempt(tx, &mut decide)
+            let change = LedgerEdit::attempt(tx, &mut decide)?;
+            needs_publishing = tx.changes_a_document() || change.action() == Action::Config;
+            Ok(change)
         });
         let written = written.map_err(|error| match error.code {
             ErrorCode::Busy | ErrorCode::RemoteUnreachable if self.store.call.is_cancelled() => {
@@ -131,6 +135,12 @@ impl Context {
                 "the write is stored, but this clone {error}; run `{}`",
                 step("doctor").flag("fix")
             )),
+        }
+        if needs_publishing
+            && let Some(warning) =
+                after.as_ref().ok().and_then(|after| publishing::move_branch(&self.store, after))
+        {
+            self.warn(warning);
         }
         if self.store.call.is_cancelled() {
             self.release_cancelled_claims(&author, &granted, sequence)?;

@@ -254,6 +254,12 @@ impl<'a> Transaction<'a> {
         self.files.iter().filter_map(|(path, bytes)| Some((path.as_str(), bytes.as_deref()?)))
     }
 
+    /// Whether the transaction changes an artifact other than a task.
+    pub fn changes_a_document(&self) -> bool {
+        let is_document = |path: &String| matches!(LedgerPath::parse(path), Some(LedgerPath::Artifact { folder, .. }) if folder != Kind::Task.folder());
+        self.files.keys().any(is_document)
+    }
+
     /// Writes a file that belongs to no ID.
     pub fn put_file(&mut self, path: &str, bytes: &[u8]) {
         self.files.insert(path.to_owned(), Some(bytes.to_vec()));

@@ -2,7 +2,7 @@
 //! of accepting an artifact.
 
 use super::validate::severity_label;
-use crate::ledger::Snapshot;
+use crate::ledger::{Snapshot, publishing};
 use crate::model::text::list;
 use crate::model::{Agent, Artifact, Kind, Note, Status};
 use crate::operation::prelude::*;
@@ -56,6 +56,9 @@ pub struct ReviewStatus {
     waiting_for: Vec<Agent>,
     /// Who decided, if it is accepted as it stands.
     accepted_by: Option<Vec<String>>,
+    /// The address at which the git host shows it, if the ledger is published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
     /// The reviewers whom this call asked.
     #[serde(skip)]
     asked: Vec<Agent>,
@@ -111,6 +114,7 @@ impl Operation for Request {
         Ok(Answer::new(
             ReviewStatus {
                 asked,
+                url: publishing::link(&cx.store, &snapshot, &artifact),
                 has_withdrawn: self.withdraw,
                 dismissed: self.dismiss.clone(),
                 ..reviewed
@@ -154,6 +158,7 @@ impl ReviewStatus {
             verdicts: Verdicts::load(snapshot, artifact)?,
             waiting_for: record.work().open_review_requests().map(|ask| ask.of.clone()).collect(),
             accepted_by: is_accepted.then(|| record.deciders.clone()),
+            url: None,
             asked: Vec::new(),
             has_withdrawn: false,
             dismissed: None,
@@ -209,7 +214,8 @@ renders!(ReviewStatus, |reviewed, out| {
     } else if reviewed.has_withdrawn {
         return out.wrote(format_args!("Withdrew {id} from review"));
     } else if !reviewed.asked.is_empty() {
-        return out.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
+        out.wrote(format_args!("Asked {} to review {id}", list(&reviewed.asked)));
+        return reviewed.url.iter().for_each(|url| out.line(url));
     } else if let Some(deciders) = &reviewed.accepted_by {
         say!(out, "{id} is accepted.");
         out.items("Decided by", deciders);

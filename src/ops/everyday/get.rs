@@ -2,7 +2,7 @@
 //! thread.
 
 use crate::ledger::partial_catalog::{CatalogQuestion, catalog_for};
-use crate::ledger::{Snapshot, versions};
+use crate::ledger::{Snapshot, publishing, versions};
 use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::work::{Delivery, State};
@@ -90,6 +90,9 @@ pub struct ArtifactView {
     revision: String,
     unrecorded_edits: bool,
     pub path: String,
+    /// The address at which the git host shows it, if the ledger is published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
     body: String,
     /// The latest entries of the thread.
     comments: Vec<Comment>,
@@ -150,6 +153,7 @@ impl Operation for Request {
             revision: version.stored.revision.clone(),
             unrecorded_edits: version.unrecorded,
             is_raw: self.is_raw,
+            url: publishing::link(&cx.store, &snapshot, artifact).filter(|_| self.at.is_none()),
             ..ArtifactView::new(&snapshot, &catalog, artifact, &version.stored.artifact, work, now)?
         };
         if cx.invocation.caller.client.is_some() {
@@ -234,6 +238,7 @@ impl ArtifactView {
             revision: String::new(),
             unrecorded_edits: false,
             path: summary.path,
+            url: None,
             body: artifact.body().to_owned(),
         })
     }
@@ -353,6 +358,7 @@ renders!(ArtifactView, |view, out| {
     );
     if out.screen.is_some() {
         out.line(Tone::Faint.on(&view.path));
+        view.url.iter().for_each(|url| out.line(url));
     }
 });
 
@@ -401,6 +407,7 @@ fn render_plain_header(out: &mut TextOutput, view: &ArtifactView) {
         say!(out, "Priority: {}", view.work.priority);
     }
     say!(out, "File: {}", view.path);
+    out.items("Link", &view.url);
     out.items("Part of", &view.work.part_of);
     out.items("Parts", &view.work.parts);
     out.items("Author", &view.author);
