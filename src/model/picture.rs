@@ -2,6 +2,8 @@
 //! So a text that shows a picture names its exact contents, and an approval of the text covers the
 //! picture.
 
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
 use super::text::quoted;
@@ -40,6 +42,17 @@ impl Picture {
         Ok(Self { name: format!("{}-{}.{extension}", label(file), digest(&bytes)), bytes })
     }
 
+    /// Reads the picture that a `data:` URL embeds. Returns `None` for any other address.
+    pub fn from_data_url(address: &str) -> Option<Result<Self>> {
+        let (kind, data) = address.split_once(',').filter(|_| is_data_url(address))?;
+        let mut bytes: Vec<u8> = percent_decode_str(data).collect();
+        if kind.to_lowercase().ends_with(";base64") {
+            bytes.retain(|byte| !byte.is_ascii_whitespace() && *byte != b'=');
+            bytes = BASE64_STANDARD_NO_PAD.decode(bytes).unwrap_or_default();
+        }
+        Some(Self::new("embedded", bytes))
+    }
+
     /// Returns the picture that the ledger stores under `name`, or None if the bytes do not match
     /// that name.
     pub fn from_stored(name: &str, bytes: Vec<u8>) -> Option<Self> {
@@ -54,6 +67,11 @@ impl Picture {
     pub fn media_type(&self) -> &'static str {
         detect_type(&self.bytes).map_or("application/octet-stream", |(_, media_type)| media_type)
     }
+}
+
+/// Whether an address holds its content itself, as `data:image/png;base64,…` does.
+pub fn is_data_url(address: &str) -> bool {
+    address.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"))
 }
 
 /// Returns the name of the stored picture that a link leads to, if it leads to one.

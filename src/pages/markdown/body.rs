@@ -11,7 +11,8 @@ use pulldown_cmark::{
 use serde::Serialize;
 
 use super::links::{LinkResolver, address, anchor, link_to, split_at_links};
-use super::tags::{OpenTags, stands_alone};
+use super::tags::{OpenTags, embedded_picture, stands_alone};
+use crate::model::picture::{Picture, is_data_url};
 use crate::model::text::{joined, printable};
 use crate::model::thread::Comment;
 use crate::plan::outline::MARKDOWN;
@@ -117,7 +118,15 @@ impl<'a> HtmlWriter<'a> {
             Event::Code(_) => self.marked(event, place),
             Event::Html(text) | Event::InlineHtml(text) => {
                 let depth = self.depth();
-                self.events.extend(self.tags.read(&text, depth));
+                for piece in text.split_inclusive('>') {
+                    let Some((before, picture)) = embedded_picture(piece) else {
+                        self.events.extend(self.tags.read(piece, depth));
+                        continue;
+                    };
+                    self.events.extend(self.tags.read(before, depth));
+                    self.events.push(Event::Start(image(picture.media_type(), &picture.bytes)));
+                    self.events.push(Event::End(TagEnd::Image));
+                }
             }
             Event::FootnoteReference(label) => {
                 self.events.push(Event::FootnoteReference(footnote(&label)));
@@ -142,7 +151,7 @@ impl<'a> HtmlWriter<'a> {
     fn start(&mut self, tag: Tag<'a>, place: Range<usize>) {
         let pair = |tag: Tag<'a>| (vec![Event::End(tag.to_end())], vec![Event::Start(tag)]);
         let (role, (closing, opening)) = match tag {
-            Tag::Image { dest_url, link_type, .. } => match self.resolver.picture_at(&dest_url) {
+            Tag::Image { dest_url, link_type, .. } => match self.picture_at(&dest_url) {
                 Some(picture) => {
                     (ElementRole::Link, pair(image(picture.media_type(), &picture.bytes)))
                 }
@@ -183,6 +192,12 @@ impl<'a> HtmlWriter<'a> {
         self.events.extend(opening);
     }
 
+    /// Returns the picture that an address embeds, or that the ledger has under it.
+    fn picture_at(&self, address: &str) -> Option<Picture> {
+        Picture::from_data_url(address)
+            .map_or_else(|| self.resolver.picture_at(address), Result::ok)
+    }
+
     /// Returns a link's role, its closing events and its opening events. A link to where we allow
     /// none becomes text, followed by its target in brackets.
     fn link(
@@ -195,6 +210,7 @@ impl<'a> HtmlWriter<'a> {
                 (ElementRole::Link, (vec![Event::End(TagEnd::Link)], vec![link_to(address)]))
             }
             None => {
+                let target = if is_data_url(target) { "embedded data" } else { target };
                 (ElementRole::Other, (vec![Event::Text(format!(" ({target})").into())], Vec::new()))
             }
         }

@@ -77,9 +77,10 @@ fn is_working_file(file: &str, id: &Id) -> bool {
 }
 
 /// Returns the ID that a file's name starts with. A bare number stands for an ADR, since imported
-/// records link to each other by names such as `0007-queues.md`.
+/// records link to each other by names such as `0007-queues.md` or `0007-queues.html`.
 fn named_by(file: &str) -> Option<Id> {
-    Id::leading(file).or_else(|| Id::leading(&format!("ADR-{}", file.split_once(".md")?.0)))
+    let stem = || file.split_once(".md").or(file.split_once(".htm")).map(|(stem, _)| stem);
+    Id::leading(file).or_else(|| Id::leading(&format!("ADR-{}", stem()?)))
 }
 
 /// Returns a heading's anchor as GitHub makes it, with a prefix so that it cannot clash with an ID

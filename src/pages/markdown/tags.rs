@@ -1,7 +1,9 @@
 //! Lets through the few HTML tags that a body may use. Any other tag, and any tag with attributes,
-//! is shown as text.
+//! is shown as text, unless it embeds a picture.
 
 use pulldown_cmark::Event;
+
+use crate::model::picture::Picture;
 
 const PAIRED: [&str; 12] =
     ["details", "summary", "b", "strong", "i", "em", "code", "kbd", "sub", "sup", "del", "ins"];
@@ -53,4 +55,11 @@ impl OpenTags {
 pub fn stands_alone(block: &str) -> bool {
     let name = block.trim_start().trim_start_matches(['<', '/']).to_lowercase();
     name.starts_with("details") || name.starts_with("summary")
+}
+
+/// Returns the picture that an `<img>` tag at the end of `html` embeds, and the text before the tag.
+pub fn embedded_picture(html: &str) -> Option<(&str, Picture)> {
+    let (before, tag) = html.split_at(html.rfind("<img ")?);
+    let address = tag.split_once(" src=")?.1.split(['"', '\'']).nth(1)?;
+    Some((before, Picture::from_data_url(address)?.ok()?))
 }

@@ -45,6 +45,7 @@ fn links_lead_to_the_web_and_to_artifacts() {
     for (markdown, expected) in [
         ("See adr-1, ADR-002.", r#"<p>See <a href="ADR-001.html">adr-1</a>, ADR-002.</p>"#),
         ("[it](../adrs/adr-001-a.md)", r#"<p><a href="ADR-001.html">it</a></p>"#),
+        ("[it](0001-a.html)", r#"<p><a href="ADR-001.html">it</a></p>"#),
         ("![it](https://a.invalid/a.png)", r#"<p><a href="https://a.invalid/a.png">it</a></p>"#),
         ("[it](src/a.rs) `ADR-001`", "<p>it (src/a.rs) <code>ADR-001</code></p>"),
         ("## What's new?", r#"<h2 id="section-whats-new">What's new?</h2>"#),
@@ -106,4 +107,16 @@ fn quoted_words_are_marked_across_emphasis_and_where_they_overlap() {
         "<p>It <\"1\">is </mark><strong><\"1\">a</mark></strong><\"1\"> </mark><\"1 2\">row</mark>\
          <\"2\"> here</mark>.</p>\n"
     );
+}
+
+#[test]
+fn an_embedded_picture_is_shown_and_never_spelled_out() {
+    let gif = "data:image/gif;base64,R0lGODlh";
+    for (markdown, expected) in [
+        (format!("![a][b]\n\n[b]: <{gif}>"), format!(r#"<p><img src="{gif}" alt="a" /></p>"#)),
+        (format!("A <img width=9 src='{gif}'>"), format!(r#"<p>A <img src="{gif}" alt="" /></p>"#)),
+        ("![a](data:image/bmp;base64,Qk0=)".into(), "<p>a (embedded data)</p>".into()),
+    ] {
+        assert_eq!(html(&markdown), expected);
+    }
 }
