@@ -8,6 +8,7 @@ use self::summary::WorkSummary;
 use super::audit;
 use crate::git::{history, text};
 use crate::ledger::{RecordedEvent, Snapshot, may_still_land};
+use crate::model::layout::LedgerPath;
 use crate::model::text::escape_markdown;
 use crate::model::time::{INTOLERABLE_SKEW, PastTime};
 use crate::model::{Agent, Artifact, Event, Time};
@@ -301,7 +302,12 @@ impl Request {
             if let Some(last) =
                 entries.last_mut().filter(|last| self.patch && last.commit_hash.is_some())
             {
-                last.patch = Some(changes.iter().map(text::diff).collect::<Result<_>>()?);
+                let is_shared = revision.event.as_ref().is_some_and(|event| event.ids.len() > 1);
+                let shown = match self.id.as_ref().filter(|_| is_shared) {
+                    Some(id) => changes_to(id, &changes),
+                    None => changes.iter().collect(),
+                };
+                last.patch = Some(shown.into_iter().map(text::diff).collect::<Result<_>>()?);
             }
             if entries.into_iter().try_for_each(&mut *visit).is_break() {
                 return Ok(ControlFlow::Break(()));
@@ -337,6 +343,16 @@ impl Request {
             || self.operation.as_ref().is_some_and(|id| event.operation != id.trim())
             || (self.forced && self.id.is_none() && !event.may_be_by_force())
     }
+}
+
+/// Returns those of a commit's changes that are to the file, the claim or the thread of `id`.
+fn changes_to<'c>(id: &Id, changes: &'c [FileChange]) -> Vec<&'c FileChange> {
+    let is_its_own = |change: &&FileChange| match LedgerPath::parse(&change.path) {
+        Some(LedgerPath::Claim(named) | LedgerPath::Thread(named)) => named.means(id),
+        Some(path @ LedgerPath::Artifact { .. }) => path.is_valid_for(id),
+        _ => false,
+    };
+    changes.iter().filter(is_its_own).collect()
 }
 
 /// Whether a commit that accepts, merges or updates `id` takes it through a gate. The first two
