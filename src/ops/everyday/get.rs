@@ -394,13 +394,12 @@ fn render_plain_header(out: &mut TextOutput, view: &ArtifactView) {
     let ArtifactView { kind, depth, r_eff, revision, .. } = view;
     let status = status(&view.status, view.rejected, view.amended);
     out.heading(format_args!("{}: {}", view.names.id, view.title));
+    // Another tool's record came with no evidence, so a score of 0 says nothing about it.
+    let is_unscored = view.imported_id.is_some() && *r_eff == 0.0;
+    let score = if is_unscored { String::new() } else { format!(", R_eff {r_eff}") };
     match view.is_plain_task() {
         true => say!(out, "{kind}, revision {revision}"),
-        false => say!(
-            out,
-            "{kind}, {}, {depth} depth, R_eff {r_eff}, revision {revision}",
-            status.plain()
-        ),
+        false => say!(out, "{kind}, {}, {depth} depth{score}, revision {revision}", status.plain()),
     }
     if let Some(state) = view.work.state {
         say!(out, "State: {}", phrase(state, view.work.reason.as_ref()));
@@ -430,7 +429,8 @@ fn render_fields(out: &mut TextOutput, view: &ArtifactView) {
     out.items("Assigned to", &view.work.assignee);
     out.items("Once accepted, it supersedes", &view.will_supersede);
     out.items("Superseded by", &view.superseded_by);
-    out.items("Old ID", &view.imported_id);
+    let is_another = |old: &&String| old.parse::<Id>().ok().as_ref() != Some(&view.names.id);
+    out.items("Old ID", view.imported_id.as_ref().filter(is_another));
     out.items("Valid until", view.valid_until);
     out.items("Tags", &view.tags);
     out.items("Domain", &view.domain);
