@@ -1,41 +1,59 @@
 //! Reads a folder of architecture decision records in the styles of Nygard, adr-tools, MADR and
 //! log4brains.
 
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
 use super::adr_facts::{
-    AUTHOR, DATE, DECIDERS, STATUS, TAGS, facts_in, is_section_name, likely_status, people,
+    AUTHOR, DATE, DECIDED, DECIDERS, REFERENCES, STATUS, TAGS, facts_in, is_section_name,
+    likely_status, people,
 };
-use super::fields::time_in;
+use super::adr_references::{ReferenceReader, StatedReference, title_key};
+use super::dates::time_in;
+use super::file_names::{NamePrefix, is_guide, split_prefix};
 use super::markdown::{self, stem};
 use super::record::{ParsedSource, ReferenceKind, SourceFile, SourceRecord};
 use super::status_words;
 use crate::model::layout::is_markdown;
-use crate::model::text::{joined, words};
+use crate::model::text::{joined, quoted, words};
 use crate::model::{Kind, Relation, Result, Status};
 use crate::plan::outline::{LineRole, Outline, OutlineLine};
+use crate::plan::plain_text::without_markup;
 
-/// The phrases that introduce a reference to another record, and the kind of reference that each
-/// means.
-const REFERENCE_PHRASES: [(&str, ReferenceKind); 12] = [
-    ("superseded by", ReferenceKind::SupersededBy),
-    ("superceded by", ReferenceKind::SupersededBy),
-    ("replaced by", ReferenceKind::SupersededBy),
-    ("supersedes", ReferenceKind::Link(Relation::Supersedes)),
-    ("supercedes", ReferenceKind::Link(Relation::Supersedes)),
-    ("replaces", ReferenceKind::Link(Relation::Supersedes)),
-    ("amends", ReferenceKind::Link(Relation::Refines)),
-    ("refines", ReferenceKind::Link(Relation::Refines)),
-    ("extends", ReferenceKind::Link(Relation::Refines)),
-    ("depends on", ReferenceKind::Link(Relation::BasedOn)),
-    ("relates to", ReferenceKind::Link(Relation::Informs)),
-    ("related to", ReferenceKind::Link(Relation::Informs)),
-];
+/// What the other files of a folder tell about each of its records.
+pub(super) struct Siblings<'f> {
+    files: &'f [SourceFile],
+    /// Whether most of the Markdown files have a number or a date in their names.
+    are_numbered: bool,
+    /// The title of each file. They are read on first use.
+    titles: OnceCell<HashSet<String>>,
+}
+
+impl<'f> Siblings<'f> {
+    pub fn new(files: &'f [SourceFile]) -> Self {
+        let (unmarked, marked): (Vec<_>, Vec<_>) = (files.iter())
+            .filter(|file| is_markdown(&file.path))
+            .partition(|file| matches!(split_prefix(stem(&file.path)).0, NamePrefix::Nothing));
+        Self { files, are_numbered: marked.len() > unmarked.len(), titles: OnceCell::new() }
+    }
+
+    fn has_title(&self, key: &str) -> bool {
+        let title_of = |file: &SourceFile| {
+            let (mut fields, body) = markdown::read(file).ok()?;
+            let name = split_prefix(stem(&file.path)).1;
+            Some(title_key(&title(fields.text(&["title"]), &Outline::parse(&body), name)))
+        };
+        self.titles.get_or_init(|| self.files.iter().filter_map(title_of).collect()).contains(key)
+    }
+}
 
 /// Reads the decision records among `files`. If they lie in our own repository, `folder` is their
 /// folder there, and becomes part of each record's origin.
 pub fn read(files: &[SourceFile], folder: Option<&str>) -> ParsedSource {
     let mut parsed = ParsedSource::default();
+    let siblings = Siblings::new(files);
     for file in files {
-        let read = read_file(file, &mut parsed);
+        let read = read_file(file, &siblings, &mut parsed);
         parsed.add(&file.path, read);
     }
     for (record, folder) in parsed.records.iter_mut().zip(folder.into_iter().cycle()) {
@@ -44,45 +62,11 @@ pub fn read(files: &[SourceFile], folder: Option<&str>) -> ParsedSource {
     parsed
 }
 
-/// The number or date that a record's file name starts with.
-enum NamePrefix {
-    Number(u32),
-    Date(crate::model::Time),
-    Nothing,
-}
-
-/// Splits a file's name into its leading number or date, and the rest.
-fn split_prefix(stem: &str) -> (NamePrefix, &str) {
-    // A team may put its own name first, as in ENG-ADR-0003.
-    let after_team = stem.split_once(['-', '_']).filter(|(team, rest)| {
-        let is_adr = rest.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("adr"));
-        is_adr && team.chars().all(char::is_alphabetic)
-    });
-    if let Some(marked @ (NamePrefix::Number(_), _)) =
-        after_team.map(|(_, rest)| split_prefix(rest))
-    {
-        return marked;
-    }
-    let prefix = ["adr", "decision"]
-        .iter()
-        .find(|word| stem.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)));
-    let name = stem[prefix.map_or(0, |word| word.len())..].trim_start_matches(['-', '_', ' ']);
-    let (digits, rest) = name.split_at(name.bytes().take_while(u8::is_ascii_digit).count());
-    let dashed = name.get(..10).filter(|_| digits.len() == 4).and_then(time_in);
-    let packed = (digits.len() >= 8)
-        .then(|| format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..8]));
-    match (dashed, packed.as_deref().and_then(time_in), digits.parse()) {
-        (Some(date), ..) => (NamePrefix::Date(date), &name[10..]),
-        (_, Some(date), _) => (NamePrefix::Date(date), rest),
-        (.., Ok(number @ ..100_000)) => (NamePrefix::Number(number), rest),
-        _ => (NamePrefix::Nothing, stem),
-    }
-}
-
 /// Reads one file as a decision record. Returns `None`, and notes the reason in `parsed`, if the
 /// file is something else, such as a template or an index.
 pub(super) fn read_file(
     file: &SourceFile,
+    siblings: &Siblings,
     parsed: &mut ParsedSource,
 ) -> Result<Option<SourceRecord>> {
     let path = &file.path;
@@ -102,6 +86,8 @@ pub(super) fn read_file(
         Some("it is a template")
     } else if ["readme", "index", "toc"].contains(&name.as_str()) {
         Some("it is an index")
+    } else if is_guide(stem) {
+        Some("it is a guide for people or agents")
     } else {
         None
     };
@@ -122,6 +108,23 @@ pub(super) fn read_file(
         return Ok(None);
     }
 
+    let is_title = |key: &str| siblings.has_title(key);
+    let definitions = link_definitions(&outline);
+    let reader = ReferenceReader { number: name_prefix.number(), definitions, is_title: &is_title };
+    let in_status = reader.read(status_text.iter().flat_map(|text| text.lines()));
+    let status =
+        status_text.as_deref().and_then(|text| status_words::decision_status(text, &in_status));
+    let has_outcome = ["decision", "decision outcome"]
+        .iter()
+        .any(|heading| outline.sections_called(heading).next().is_some());
+    let is_sure = status.as_ref().is_some_and(|status| status.is_sure);
+    let has_both = status_text.is_some() && has_decision;
+    let has_number = stem.contains(char::is_numeric);
+    if siblings.are_numbered && !has_number && !is_sure && !has_outcome && !has_both {
+        parsed.leave_out(path, "it has no number, no clear status and no decision");
+        return Ok(None);
+    }
+
     let mut record = match name_prefix {
         NamePrefix::Number(number) => {
             let mut record = SourceRecord::new(path, path, &format!("ADR-{number:03}"), Kind::Adr);
@@ -136,7 +139,10 @@ pub(super) fn read_file(
     for source in [&mut fields, &mut in_text] {
         let date = source.time(DATE, &mut record, &mut parsed.warnings);
         record.created_at = record.created_at.or(date);
-        record.author = record.author.take().or(source.text(AUTHOR));
+        let decided = source.time(DECIDED, &mut record, &mut parsed.warnings);
+        record.decided_at = record.decided_at.or(decided);
+        let author = source.text(AUTHOR).map(|author| without_markup(&author));
+        record.author = record.author.take().or(author);
         record.deciders.extend(people(&source.text(DECIDERS).unwrap_or_default()));
     }
     record.tags = fields.texts(TAGS);
@@ -145,10 +151,15 @@ pub(super) fn read_file(
         in_text.texts(TAGS).iter().flat_map(|tags| tags.split_whitespace()).map(String::from),
     );
     if let NamePrefix::Date(date) = name_prefix {
-        record.decided_at = record.created_at.replace(date);
+        record.decided_at = record.decided_at.or(record.created_at.replace(date));
     }
+    // As in "Accepted on 4 March 2021".
+    let in_status_line = || time_in(status_text.as_deref()?.lines().next()?.split('[').next()?);
+    record.created_at = record
+        .created_at
+        .or(record.decided_at)
+        .or_else(|| in_status_line().filter(|_| in_status.is_empty()));
 
-    let status = status_text.as_deref().and_then(status_words::decision_status);
     // MADR's status is optional, and a record with an outcome has been decided.
     let default_status =
         if status_text.is_none() && has_decision { Status::Active } else { Status::Draft };
@@ -157,22 +168,25 @@ pub(super) fn read_file(
     {
         record.hold_as_unknown("status", word);
     }
-    if status.is_none_or(|status_text| !status_text.is_sure) {
+    if !is_sure {
         parsed.guess(&record, status_text.as_deref().or(unrecognised.as_deref()));
         status_text.iter().for_each(|status_text| record.keep("status", status_text.as_str()));
     }
     let is_decided = record.status.status != Status::Draft;
     record.decided_at = record.decided_at.or(record.created_at).filter(|_| is_decided);
 
-    let mut in_header = Vec::from_iter(status_text);
-    for key in ["supersedes", "superseded_by", "amends"] {
-        in_header.extend(
-            fields.text(&[key]).map(|targets| format!("{} {targets}", key.replace('_', " "))),
-        );
+    let mut references = in_status;
+    for key in REFERENCES {
+        for source in [&mut fields, &mut in_text] {
+            let line = source.text(&[key]).map(|to| format!("{} {to}", key.replace('_', " ")));
+            references.extend(reader.read(line.as_deref()));
+        }
     }
-    for line in in_header.iter().flat_map(|text| text.lines()).chain(statements) {
-        add_references(&mut record, line);
-    }
+    // Outside the status, "superseded" with no "by" may as well be said of the other record.
+    let is_superseded = record.status.status == Status::Superseded;
+    let in_body = reader.read(statements);
+    references.extend(in_body.into_iter().filter(|found| is_superseded || !found.lacks_direction));
+    add_references(&mut record, references, &mut parsed.warnings);
     record.extras.extend(fields.0);
     record.body = body.clone();
     Ok(Some(record))
@@ -185,7 +199,8 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
         |line: &OutlineLine| line.role == LineRole::Heading || line.text.starts_with("#\u{a0}");
     let heading =
         outline.lines.iter().find(|line| is_heading(line) && !line.text.starts_with("##"));
-    let heading = heading.map(|line| line.text.trim_matches('#').trim().to_owned());
+    let heading = heading.map(|line| without_markup(line.text.trim_matches('#').trim()));
+    let in_header = in_header.as_deref().map(without_markup);
     let Some(title) = in_header.or(heading.filter(|heading| !is_section_name(heading))) else {
         return name.replace(['-', '_'], " ").trim().to_owned();
     };
@@ -203,64 +218,36 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
     if is_numbered && !words.is_empty() { words.to_owned() } else { title }
 }
 
-/// Adds to `record` the references in a line such as `Supersedes [3. Queues](0003-queues.md)` or
-/// `superseded by ADR-7`.
-fn add_references(record: &mut SourceRecord, line: &str) {
-    let mut lower = line.to_lowercase().replace("superseded-by", "superseded by");
-    if let Some((_, by)) =
-        lower.split_once("superseded on ").and_then(|(_, rest)| rest.split_once(" by "))
-    {
-        lower = format!("superseded by {by}");
-    }
-    let before_links = lower.split('[').next().unwrap_or_default();
-    let found = REFERENCE_PHRASES
-        .iter()
-        .filter_map(|(phrase, kind)| Some((before_links.find(phrase)?, phrase.len(), *kind)));
-    let Some((at, length, mut kind)) = found.min_by_key(|(at, ..)| *at) else { return };
-    let rest = &lower[at + length..];
-    if before_links.contains("part")
-        || (kind == ReferenceKind::Link(Relation::Supersedes) && names_a_part(rest))
-    {
-        kind = ReferenceKind::Link(Relation::Informs);
-    }
-    let number = |text: &str| {
-        words(text)
-            .find_map(|word| word.trim_start_matches("adr").parse::<u32>().ok())
-            .map(|n| n.to_string())
-    };
-
-    if rest.contains("](") {
-        for (text, target) in rest.split('[').filter_map(|link| link.split_once("](")) {
-            let file = stem(target.split([')', '#', ' ']).next().unwrap_or_default());
-            let by_number = number(text).filter(|_| !target.contains("://"));
-            record.refer(kind, std::iter::once(file.to_owned()).chain(by_number));
-        }
-        return;
-    }
-    let is_filler = |word: &&str| ["", "adr", "and", "decision", "-"].contains(word);
-    for word in rest.split([' ', ',', ':', '*', '`', '#', '[', ']']).filter(|word| !is_filler(word))
-    {
-        let file = stem(word.trim_end_matches(['.', ';', ')']));
-        match split_prefix(file).0 {
-            NamePrefix::Number(number) => record.refer(kind, [file.to_owned(), number.to_string()]),
-            NamePrefix::Date(_) if file.len() > 10 => record.refer(kind, [file.to_owned()]),
-            _ => break,
-        }
-    }
+/// Returns the lines of a record that define links, such as `[new]: 0007-queues.md`.
+fn link_definitions(outline: &Outline) -> String {
+    const MOST: usize = 100;
+    let lines = outline.lines.iter().map(|line| line.text.as_str());
+    let is_definition = |line: &&str| line.starts_with('[') && line.contains("]:");
+    joined(lines.filter(is_definition).filter(|line| line.len() < 300).take(MOST), "\n\n")
 }
 
-/// Whether what follows "supersedes" is less than a whole record, as in "the retry rule of [1](…)".
-fn names_a_part(text: &str) -> bool {
-    let lead = text.split(|c: char| c == '[' || c.is_ascii_digit()).next().unwrap_or_default();
-    let is_filler = |word: &str| {
-        ["the", "adr", "adrs", "decision", "record", "in", "earlier", "previous"].contains(&word)
-    };
-    let remark = text
-        .rsplit_once("](")
-        .and_then(|(_, rest)| rest.split_once(')'))
-        .map_or(text, |(_, remark)| remark);
-    let is_limit = |word: &str| {
-        ["only", "except", "rest", "part", "partly", "partially", "section"].contains(&word)
-    };
-    !words(lead).all(is_filler) || words(remark).any(is_limit)
+/// Adds the references that a record states to it. A partial supersession retires nothing, so it
+/// becomes a plain link, and a warning names it.
+fn add_references(
+    record: &mut SourceRecord,
+    references: Vec<StatedReference>,
+    warnings: &mut Vec<String>,
+) {
+    let mut seen = HashSet::new();
+    for StatedReference { mut kind, target, is_partial, .. } in references {
+        if is_partial {
+            kind = ReferenceKind::Link(Relation::Informs);
+        }
+        if !seen.insert((kind, target.names.clone())) {
+            continue;
+        }
+        if let Some(name) = target.names.first().filter(|_| is_partial) {
+            warnings.push(format!(
+                "{}: the supersession between it and {} is partial or unclear, so the two are only linked",
+                record.place,
+                quoted(name)
+            ));
+        }
+        record.refer(kind, target.names);
+    }
 }

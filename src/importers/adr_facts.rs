@@ -4,16 +4,37 @@
 use super::fields::{SourceFields, normalized_key};
 use crate::model::text::joined;
 use crate::plan::outline::{LineRole, Outline, Section};
+use crate::plan::plain_text::without_markup;
 
 pub const STATUS: &[&str] = &["status"];
-pub const DATE: &[&str] = &["date", "decision_date", "created", "created_at", "start_date"];
-pub const DECIDERS: &[&str] = &["deciders", "decision_makers", "decider", "decided_by"];
-pub const AUTHOR: &[&str] = &["author", "authors"];
+#[rustfmt::skip]
+pub const DATE: &[&str] = &[
+    "date", "created", "created_at", "created_on", "created_date", "creation_date", "date_created",
+    "start_date", "date_started", "started_on", "date_proposed", "proposed_on", "proposal_date",
+];
+#[rustfmt::skip]
+pub const DECIDED: &[&str] = &[
+    "decision_date", "date_decided", "decided_on", "date_of_decision", "date_accepted",
+    "accepted_on", "date_approved", "approved_on", "approval_date",
+];
+pub const DECIDERS: &[&str] =
+    &["deciders", "decision_makers", "decider", "decided_by", "decider(s)", "decision_maker(s)"];
+pub const AUTHOR: &[&str] = &["author", "authors", "author(s)"];
+/// The keys whose values are other records.
+pub const REFERENCES: [&str; 7] = [
+    "supersedes",
+    "supercedes",
+    "replaces",
+    "superseded_by",
+    "superceded_by",
+    "replaced_by",
+    "amends",
+];
 pub const TAGS: &[&str] = &["tags", "labels"];
 
 /// Whether `key` names one of the facts that we look for.
 fn is_known(key: &str) -> bool {
-    [STATUS, DATE, DECIDERS, AUTHOR, TAGS].iter().any(|keys| keys.contains(&key))
+    [STATUS, DATE, DECIDED, DECIDERS, AUTHOR, TAGS].iter().any(|keys| keys.contains(&key))
 }
 
 /// Whether a heading is a usual section name, such as "Context", and so cannot be a record's title.
@@ -62,10 +83,11 @@ pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
     let top = outline.lines[..first_section.min(outline.lines.len())].iter().chain(metadata);
     for line in top.filter(|line| line.role != LineRole::Code && line.role != LineRole::Heading) {
         let two_above = statements.len().checked_sub(2).map(|at| statements[at]);
+        let is_under_keys = two_above.is_some_and(is_row_of_keys);
         for (key, value) in pairs_in(&line.text, two_above) {
             let key = key_of(key);
-            let value = value.trim_matches(['*', '_', '|', '`', '\\', ' ']);
-            if is_known(&key) {
+            let value = without_stray_marks(value);
+            if is_known(&key) || (is_under_keys && REFERENCES.contains(&key.as_str())) {
                 fields.0.entry(key.into()).or_insert(value.into());
             }
         }
@@ -83,12 +105,15 @@ pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
         if is_known(&key) {
             let items = std::iter::once(inline)
                 .chain(lines)
-                .map(|line| line.trim_start_matches(['-', '*', ' ']));
+                .map(|line| line.trim().trim_start_matches("- ").trim_start_matches("* "));
             let separator = if STATUS.contains(&key.as_str()) { "\n" } else { ", " };
             fields
                 .0
                 .entry(key.into())
                 .or_insert(joined(items.filter(|item| !item.is_empty()), separator).into());
+        } else if REFERENCES.contains(&key.as_str()) {
+            statements.push(&section.title);
+            statements.extend(lines);
         } else if key == "links" || key.starts_with("related") {
             statements.extend(lines);
         }
@@ -99,9 +124,6 @@ pub fn facts_in(outline: &Outline) -> (SourceFields, Vec<&str>) {
 /// Returns the keys and values in one line. In a table whose header row has the keys, the line has
 /// only the values, and the header is `two_above` it.
 fn pairs_in<'t>(line: &'t str, two_above: Option<&'t str>) -> Vec<(&'t str, &'t str)> {
-    let cells = |row: &'t str| row.trim_matches(['|', ' ']).split('|');
-    let is_row_of_keys =
-        |row: &'t str| cells(row).filter(|cell| is_known(&key_of(cell))).count() > 1;
     if let Some(keys) = two_above.filter(|row| is_row_of_keys(row)) {
         return cells(keys).zip(cells(line)).collect();
     }
@@ -116,20 +138,36 @@ fn pairs_in<'t>(line: &'t str, two_above: Option<&'t str>) -> Vec<(&'t str, &'t 
     parts.filter_map(pair).collect()
 }
 
+/// Trims a value of the marks that the key or the table leaves at its ends, as `**Status:** Open`
+/// does. Marks that pair up inside the value stay.
+fn without_stray_marks(value: &str) -> &str {
+    let value = value.trim_matches(['|', '\\', ' ']);
+    let value = value.strip_prefix("** ").or(value.strip_prefix("__ ")).unwrap_or(value).trim();
+    let bare = value.trim_matches(['*', '_', '`', ' ']);
+    if bare.contains("**") { value } else { bare }
+}
+
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    row.trim_matches(['|', ' ']).split('|')
+}
+
+/// Whether a line is the header row of a table with a fact in each column.
+fn is_row_of_keys(row: &str) -> bool {
+    let is_key = |key: &String| is_known(key) || REFERENCES.contains(&key.as_str());
+    cells(row).map(key_of).filter(is_key).count() > 1
+}
+
 fn key_of(text: &str) -> String {
     normalized_key(text.trim_matches(['*', '_', ' ']))
 }
 
 /// Returns the names in a list such as `Ann, Ben and [Cy](mailto:cy@example.com)`.
 pub fn people(list: &str) -> Vec<String> {
+    let list = without_markup(list);
     let separator = if list.contains(';') { ';' } else { ',' };
     let names = list
         .split(separator)
         .flat_map(|part| part.split(" and "))
         .flat_map(|part| part.split(" & "));
-    let unlinked = |name: &str| {
-        let name = name.trim();
-        name.split_once("](").map_or(name, |(text, _)| text.trim_start_matches('[')).to_owned()
-    };
-    names.map(unlinked).filter(|name| !name.is_empty()).collect()
+    names.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }

@@ -2,7 +2,9 @@
 
 use super::adr;
 use super::adr_facts::{STATUS, facts_in};
-use super::fields::{SourceFields, comment, time_in};
+use super::dates::time_in;
+use super::fields::{SourceFields, comment};
+use super::file_names::is_guide;
 use super::markdown::{self, stem};
 use super::record::{ParsedSource, ReferenceKind, SourceFile, SourceRecord, SourceWork};
 use super::status_words::{self, TaskProgress};
@@ -56,8 +58,9 @@ pub fn read(files: &[SourceFile], config: &str) -> ParsedSource {
     // An archived task's ID may have been used again, and the newer task keeps it.
     let (archived, current): (Vec<_>, Vec<_>) =
         files.iter().partition(|file| file.path.starts_with("archive/"));
+    let siblings = adr::Siblings::new(files);
     for file in current.into_iter().chain(archived) {
-        let read = read_file(file, &columns, &mut parsed);
+        let read = read_file(file, &columns, &siblings, &mut parsed);
         parsed.add(&file.path, read);
     }
     parsed
@@ -68,13 +71,15 @@ pub fn read(files: &[SourceFile], config: &str) -> ParsedSource {
 fn read_file(
     file: &SourceFile,
     columns: &Columns,
+    siblings: &adr::Siblings,
     parsed: &mut ParsedSource,
 ) -> Result<Option<SourceRecord>> {
     let path = &file.path;
     let folder = path.trim_start_matches("archive/").split('/').next().unwrap_or_default();
     let kind = match folder {
         _ if !is_markdown(path) || stem(path).eq_ignore_ascii_case("readme") => None,
-        "decisions" => return adr::read_file(file, parsed),
+        "decisions" => return adr::read_file(file, siblings, parsed),
+        _ if folder != "docs" && is_guide(stem(path)) => None,
         "tasks" | "completed" | "drafts" => Some(Kind::Task),
         "milestones" => Some(Kind::Epic),
         "docs" => Some(Kind::Note),
@@ -140,6 +145,7 @@ fn read_task(record: &mut SourceRecord, fields: &mut SourceFields, parsed: &mut 
         let renamed = (!is_no_task).then(|| unpadded(&format!("{prefix}-{number}")));
         std::iter::once(unpadded(id)).chain(renamed)
     };
+    record.assignee = fields.peek("assignee");
     for dependency in fields.texts(&["dependencies"]) {
         record.refer(ReferenceKind::Link(Relation::BasedOn), names(&dependency));
     }

@@ -1,13 +1,14 @@
 //! Reads the `issues.jsonl` that the tool beads exports, which has one issue on each line.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_yaml::Value;
 
-use super::fields::{self, SourceFields, time_in};
+use super::dates::time_in;
+use super::fields::{self, SourceFields};
 use super::record::{BEADS, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
 use super::status_words::{self, TaskProgress};
-use crate::model::text::{joined, normalize};
+use crate::model::text::{folded, joined, normalize, quoted};
 use crate::model::thread::Comment;
 use crate::model::{Error, Kind, Relation, Result, Status, Time};
 
@@ -46,6 +47,7 @@ pub fn read(text: &str) -> ParsedSource {
         parsed.add(&place, read);
     }
     keep_latest_versions(&mut parsed);
+    keep_awaited_decisions_open(&mut parsed);
 
     // Newer IDs are hashes, and the few that happen to be all digits are no numbers.
     let top_level = parsed.records.iter().filter(|record| !record.old_id.contains('.'));
@@ -103,7 +105,7 @@ fn read_line(line: &str, place: &str, parsed: &mut ParsedSource) -> Result<Optio
         return Ok(None);
     }
     let is_pinned = is_set("pinned") || status_text.eq_ignore_ascii_case("pinned");
-    let issue_type = fields.peek("issue_type").map_or("task".into(), |name| name.to_lowercase());
+    let issue_type = fields.peek("issue_type").map_or("task".into(), |name| bare(&name));
     let kind = match issue_type.as_str() {
         _ if is_pinned => Kind::Note,
         "epic" => Kind::Epic,
@@ -118,6 +120,7 @@ fn read_line(line: &str, place: &str, parsed: &mut ParsedSource) -> Result<Optio
     record.author = fields.text(&["created_by"]);
     record.created_at = fields.time(&["created_at"], &mut record, &mut parsed.warnings);
     record.tags = fields.texts(&["labels"]);
+    record.assignee = fields.peek("assignee").filter(|name| !name.trim().is_empty());
     if let Some(word) = fields.text(&["priority"]) {
         record.priority = word.parse().ok();
         if record.priority.is_none() {
@@ -134,13 +137,15 @@ fn read_line(line: &str, place: &str, parsed: &mut ParsedSource) -> Result<Optio
             .filter_map(|(key, heading)| Some(format!("## {heading}\n\n{}", text(key)?))),
     );
     record.body = parts.join("\n\n");
-    read_dependencies(&mut record, objects(fields.take(&["dependencies"])));
+    read_dependencies(&mut record, objects(fields.take(&["dependencies"])), &mut parsed.warnings);
     let comments = objects(fields.take(&["comments"]));
     record.comments =
         comments.filter_map(|comment| read_comment(comment, record.created_at)).collect();
     if is_pinned {
         // A pinned issue is a note to be read. It is not work, and nothing waits for it.
         record.status = Status::Active.into();
+    } else if kind == Kind::Adr && ["open", "closed"].contains(&bare(&status_text).as_str()) {
+        read_decision_status(&mut record, &fields, &status_text, parsed);
     } else {
         read_status(&mut record, &mut fields, &status_text, parsed);
     }
@@ -153,23 +158,45 @@ fn read_line(line: &str, place: &str, parsed: &mut ParsedSource) -> Result<Optio
     Ok(Some(record))
 }
 
+/// Returns a keyword in lower case, without the signs and spaces around it.
+fn bare(keyword: &str) -> String {
+    folded(keyword).trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
+}
+
 /// Returns the objects in a JSON list, and nothing if the value is not a list.
 fn objects(list: Option<Value>) -> impl Iterator<Item = SourceFields> {
     let items = list.and_then(|list| list.as_sequence().cloned()).unwrap_or_default();
     items.into_iter().filter_map(|item| item.as_mapping().cloned().map(SourceFields))
 }
 
-/// Adds a reference to `record` for each of an issue's dependencies.
-fn read_dependencies(record: &mut SourceRecord, dependencies: impl Iterator<Item = SourceFields>) {
+/// Adds a reference to `record` for each of an issue's dependencies, and warns of each whose type
+/// we do not know.
+fn read_dependencies(
+    record: &mut SourceRecord,
+    dependencies: impl Iterator<Item = SourceFields>,
+    warnings: &mut Vec<String>,
+) {
+    const INFORMING: &str = "related relates-to discovered-from replies-to duplicates caused-by \
+        validates tracks authored-by assigned-to approved-by attests delegated-from";
     for mut dependency in dependencies {
-        let kind =
-            match dependency.text(&["type", "dependency_type"]).as_deref().unwrap_or("blocks") {
-                "parent-child" => ReferenceKind::PartOf,
-                "supersedes" => ReferenceKind::SupersededBy,
-                "waits-for" => ReferenceKind::AfterParts,
-                "blocks" | "conditional-blocks" => ReferenceKind::Link(Relation::BasedOn),
-                _ => ReferenceKind::Link(Relation::Informs),
-            };
+        let name = dependency.text(&["type", "dependency_type"]).unwrap_or("blocks".into());
+        let kind = match bare(&name).replace(['_', ' '], "-").as_str() {
+            "parent-child" | "parent" | "child-of" => ReferenceKind::PartOf,
+            "supersedes" | "superseded-by" => ReferenceKind::SupersededBy,
+            "waits-for" => ReferenceKind::AfterParts,
+            "blocks" | "conditional-blocks" | "blocked-by" | "depends-on" | "depends" | "needs"
+            | "requires" => ReferenceKind::Link(Relation::BasedOn),
+            other => {
+                if !INFORMING.split(' ').any(|known| known == other) {
+                    warnings.push(format!(
+                        "{}: its dependency of the type {} is only a link, and not a wait",
+                        record.place,
+                        quoted(&name)
+                    ));
+                }
+                ReferenceKind::Link(Relation::Informs)
+            }
+        };
         if let Some(target) = dependency.text(&["depends_on_id", "id"]) {
             record.refer(kind, [target]);
         }
@@ -180,6 +207,61 @@ fn read_comment(mut fields: SourceFields, default_time: Option<Time>) -> Option<
     let author = fields.text(&["author"]).unwrap_or_default();
     let at = fields.text(&["created_at"]).as_deref().and_then(time_in).or(default_time);
     Some(fields::comment(&author, at, fields.text(&["text", "body"])?))
+}
+
+/// Sets the status of a decision that is open or closed. In beads an open decision is in force, and
+/// one is closed when it is superseded or reversed, which only the reason for closing tells apart.
+fn read_decision_status(
+    record: &mut SourceRecord,
+    fields: &SourceFields,
+    status_text: &str,
+    parsed: &mut ParsedSource,
+) {
+    record.keep("status", status_text);
+    if bare(status_text) == "open" {
+        record.status = Status::Active.into();
+        return;
+    }
+    let reason = fields.0.get("close_reason").and_then(Value::as_str).unwrap_or_default();
+    let stated = status_words::decision_status(reason, &[]).map(|stated| stated.status);
+    if stated.is_some_and(|stated| stated.status == Status::Superseded) {
+        let words =
+            reason.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+        let ids: Vec<String> = words.filter(|word| word.contains('-')).map(String::from).collect();
+        if !ids.is_empty() {
+            record.refer(ReferenceKind::SupersededBy, ids);
+        }
+    }
+    if record.references.iter().any(|reference| reference.kind == ReferenceKind::SupersededBy) {
+        record.status = Status::Superseded.into();
+        return;
+    }
+    let decided = stated.filter(|stated| stated.status != Status::Draft);
+    record.status = decided.unwrap_or(Status::Deprecated.into());
+    parsed.guess(record, Some(format!("{status_text}: {reason}").trim_end_matches([':', ' '])));
+}
+
+/// Makes a proposal of each open decision that unfinished work waits for. In beads that work stays
+/// blocked until the decision is closed, so the decision is still to be made.
+fn keep_awaited_decisions_open(parsed: &mut ParsedSource) {
+    let is_unfinished = |record: &&SourceRecord| {
+        record.status.status == Status::Draft && !matches!(record.work, SourceWork::Done { .. })
+    };
+    let awaited: HashSet<String> = (parsed.records.iter().filter(is_unfinished))
+        .flat_map(|record| &record.references)
+        .filter(|reference| reference.kind == ReferenceKind::Link(Relation::BasedOn))
+        .flat_map(|reference| reference.names.clone())
+        .collect();
+    let mut records = std::mem::take(&mut parsed.records);
+    for record in records.iter_mut().filter(|record| record.kind == Kind::Adr) {
+        let status = record.extras.get("imported_status").and_then(Value::as_str);
+        let is_open = status.is_some_and(|status| bare(status) == "open");
+        if is_open && awaited.contains(&record.old_id.to_lowercase()) {
+            record.status = Status::Draft.into();
+            parsed.guess(record, Some("open, and work waits for it"));
+        }
+    }
+    parsed.records = records;
 }
 
 /// Sets whether an issue is open, deferred, held, done, dropped or superseded.

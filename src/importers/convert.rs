@@ -6,15 +6,15 @@ use serde_yaml::Value;
 
 use super::earlier_imports;
 use super::record::{GuessedStatus, ParsedSource, ReferenceKind, SourceRecord, SourceWork};
+use super::record_links::RecordFiles;
 use crate::model::text::{normalize, quoted, shorten};
 use crate::model::thread::{Comment, MAX_COMMENT_BYTES};
-use crate::model::work::{Delivery, Hold};
+use crate::model::work::{Assignment, Delivery, Hold};
 use crate::model::{
     Agent, Artifact, Document, Id, Kind, Link, Meta, Record, Relation, Result, Status, Tag, Time,
     Title, layout,
 };
 use crate::plan::id_collisions::Renumbered;
-use crate::plan::markdown_links;
 
 /// The artifacts that a source's records have become, and what the report should say about them.
 #[derive(Default)]
@@ -78,16 +78,13 @@ pub fn convert(
         built.push(artifact);
     }
     let paths: Vec<String> = built.iter().map(|artifact| artifact.path.clone()).collect();
-    let paths = records
-        .iter()
-        .zip(&paths)
-        .map(|(record, path)| (record.place.as_str(), path.as_str()))
-        .collect();
+    let places = records.iter().map(|record| record.place.as_str());
+    let files = RecordFiles::new(&parsed.folder, places.zip(paths.iter().map(String::as_str)));
 
     for (at, (record, mut artifact)) in records.iter().zip(built).enumerate() {
         let id = &ids[at];
         if record.body.contains("](") || record.body.contains("]:") {
-            artifact.set_body(&redirect_links(record, &paths))?;
+            artifact.set_body(&files.redirect_links(&record.place, &record.body))?;
         }
         if !record.is_identified_by_file() {
             artifact.set("imported_source", &parsed.source)?;
@@ -137,27 +134,6 @@ pub fn convert(
         converted.added.push((artifact, comments));
     }
     Ok(converted)
-}
-
-/// Returns a record's body with each Markdown link to another record changed to lead to that
-/// record's artifact. `paths` maps a record's file to its artifact's path.
-fn redirect_links(record: &SourceRecord, paths: &HashMap<&str, &str>) -> String {
-    markdown_links::redirect(&record.body, |target| {
-        let file = target.file().filter(|_| !target.is_picture)?;
-        let mut parts: Vec<&str> = record.place.split('/').collect();
-        parts.pop();
-        for part in file.split('/').filter(|part| !["", "."].contains(part)) {
-            match part {
-                ".." => _ = parts.pop()?,
-                name => parts.push(name),
-            }
-        }
-        let place = parts.join("/");
-        let path = paths.get(place.as_str()).or(paths.get(format!("{place}.md").as_str()))?;
-        let section =
-            target.address.split_once('#').map(|(_, name)| format!("#{}", name.replace(' ', "-")));
-        Some(format!("../{}{}", layout::without_root(path), section.unwrap_or_default()))
-    })
 }
 
 /// Returns an ID for each record. A record keeps the ID from an earlier import, or else its own
@@ -364,6 +340,12 @@ fn build(
                 Delivery::new(agent_named(by.as_ref()), at.or(record.created_at).unwrap_or(now));
             artifact.set_tidy("done", Delivery { note: note.clone(), ..done })?;
         }
+    }
+    let is_open = record.status.status == Status::Draft && artifact.record().done.is_none();
+    if let Some(name) = record.assignee.as_ref().filter(|_| is_open) {
+        let of = Agent::from_prose(name.trim().trim_start_matches('@'));
+        let assignment = Assignment { of, by: agent_named(None), at: now, answered_at: None };
+        artifact.update_work(|work| work.assigned = Some(assignment))?;
     }
     Ok(artifact)
 }

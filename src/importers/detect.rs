@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde_yaml::Value;
 
 use super::SourceFile;
+use super::markdown::MAX_RECORD_BYTES;
 use crate::model::layout::{self, META, ROOT, is_markdown};
 use crate::model::text::normalize;
 use crate::model::{Kind, yaml};
@@ -156,7 +157,7 @@ pub fn files_under(root: &Path) -> Vec<SourceFile> {
     let read = |path: String| {
         let file = root.join(&path);
         let bytes = match file.is_file() && is_markdown(&path) {
-            true => folder::read_file(&file).map_err(|error| error.to_string()),
+            true => folder::read_up_to(&file, MAX_RECORD_BYTES).map_err(|error| error.to_string()),
             false => Err("it is not a plain file".into()),
         };
         SourceFile { path, bytes: bytes.map(Option::unwrap_or_default) }

@@ -70,7 +70,8 @@ fn find_checklist_items<'r>(
     let has_label =
         |item: &SourceRecord, task: &Record| task.imported_id.as_ref() == Some(&item.old_id);
     let has_title = |item: &SourceRecord, task: &Record| folded(&task.title) == folded(&item.title);
-    let tests_from_surest: [&dyn Fn(&SourceRecord, &Record) -> bool; 3] = [
+    type Test<'t> = &'t dyn Fn(&SourceRecord, &Record) -> bool;
+    let tests_from_surest: [Test; 3] = [
         &|item, task| has_label(item, task) && has_title(item, task),
         &has_title,
         &|item, task| has_label(item, task) && is_reworded(&task.title, &item.title),

@@ -2,11 +2,12 @@
 
 use serde_yaml::{Mapping, Value};
 
+use super::dates::time_in;
 use super::record::SourceRecord;
 use crate::model::record::{scalar, texts_of};
 use crate::model::text::quoted;
 use crate::model::thread::{Comment, CommentKind};
-use crate::model::{Agent, Day, Time};
+use crate::model::{Agent, Time};
 
 /// A record's keys and values. Reading a key removes it, so the keys that remain at the end are the
 /// ones that we do not know.
@@ -84,14 +85,4 @@ pub fn comment(author: &str, at: Option<Time>, text: String) -> Comment {
     let author = Agent::from_prose(author);
     let at = at.unwrap_or(Time::from_unix(0));
     Comment::new(author, at, CommentKind::Comment, &text)
-}
-
-/// Reads the time or the date at the start of a text, and ignores any words after it.
-pub fn time_in(text: &str) -> Option<Time> {
-    let words: Vec<&str> = text.split_whitespace().take(5).collect();
-    (1..=words.len()).rev().find_map(|length| {
-        let start = words[..length].join(" ");
-        let start = start.trim_matches(|c: char| !c.is_alphanumeric());
-        start.parse().ok().or_else(|| start.parse().ok().map(Day::start))
-    })
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_yaml::Value;
 
-use super::fields::{SourceFields, time_in};
+use super::dates::time_in;
+use super::fields::SourceFields;
 use crate::model::document::front_matter;
 use crate::model::{Artifact, Id, Link, Relation, Result, Status};
 use crate::plan::id_collisions::IncomingArtifact;
@@ -45,7 +46,7 @@ fn either_header(artifact: &Artifact, key: &str) -> Option<String> {
 }
 
 /// Replaces the slugs in an artifact's links with IDs, and the relations that we lack with
-/// `informs`.
+/// `informs`. Such a link keeps its word under `original_relation`.
 fn translate_links(artifact: &mut Artifact, by_slug: &HashMap<String, Id>) -> Result<()> {
     let Some(Value::Sequence(before)) = artifact.document().get("links") else { return Ok(()) };
     let mut links = before.clone();
@@ -59,6 +60,7 @@ fn translate_links(artifact: &mut Artifact, by_slug: &HashMap<String, Id>) -> Re
         }
         if INFORMING.contains(&relation.as_str()) {
             link.insert("relation".into(), Relation::Informs.name().into());
+            link.insert("original_relation".into(), relation.into());
         }
     }
     if links == *before { Ok(()) } else { artifact.set("links", links) }

@@ -1,7 +1,7 @@
 //! Reads whatever `import` was given, a path or a text, before the write begins.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::backup::Backup;
@@ -34,6 +34,8 @@ pub enum ImportInput {
         demoted: Vec<(Id, GuessedStatus)>,
         left_out: Vec<LeftOut>,
         backup: Option<Box<Backup>>,
+        /// The bytes of each file that was read from a folder, by its path in the ledger.
+        originals: HashMap<String, Vec<u8>>,
     },
     /// Another tool's records, with the name of the tool.
     Foreign(&'static str, ParsedSource),
@@ -90,6 +92,9 @@ pub fn from_path(cx: &Context, path: &Path, keeps_stubs: bool) -> Result<ImportI
     if root.is_dir() {
         parsed.fill_missing_dates(|| code::first_committed(&root));
         take_pictures(cx, &root, &mut parsed);
+        let real = root.canonicalize().unwrap_or_default();
+        let folder = real.strip_prefix(repository_of(&real)).unwrap_or(&real);
+        parsed.folder = folder.to_string_lossy().into_owned();
     }
     for other in detect::others_in(path, &folders) {
         parsed
@@ -129,8 +134,7 @@ fn with_source_name(cx: &Context, path: &Path, mut parsed: ParsedSource) -> Pars
 /// folder or its repository, so that a record cannot pull in any file of this machine.
 fn take_pictures(cx: &Context, root: &Path, parsed: &mut ParsedSource) {
     let Ok(root) = root.canonicalize() else { return };
-    let repository_root =
-        root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
+    let repository_root = repository_of(&root);
     let taken = RefCell::new(HashSet::new());
     parsed.take_pictures(|record, address| {
         cx.store.progress.waiting("the pictures to be read");
@@ -152,6 +156,11 @@ fn take_pictures(cx: &Context, root: &Path, parsed: &mut ParsedSource) {
         Ok(picture)
     });
     parsed.left_out.retain(|left| !taken.borrow().contains(&root.join(&left.file)));
+}
+
+/// Returns the top of the repository that a folder is in, or else the folder itself.
+fn repository_of(folder: &Path) -> &Path {
+    folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder)
 }
 
 /// Returns a folder's path from the root of our worktree, or `None` if it is outside.
@@ -195,7 +204,13 @@ pub fn from_text(cx: &Context, text: &str, keeps_stubs: bool) -> Result<ImportIn
         forgeplan::translate(&mut arrivals)?;
     }
     let backup = files.map(|files| Backup::read(files, &arrivals)).transpose()?.map(Box::new);
-    Ok(ImportInput::Artifacts { arrivals, demoted, left_out: Vec::new(), backup })
+    Ok(ImportInput::Artifacts {
+        arrivals,
+        demoted,
+        left_out: Vec::new(),
+        backup,
+        originals: HashMap::new(),
+    })
 }
 
 /// Returns another tool's records as an `ImportInput`, or an error if a file is broken or there are no
@@ -244,6 +259,7 @@ fn nothing_in(path: &Path) -> Error {
 fn read_folder(cx: &Context, root: &Path) -> Result<ImportInput> {
     let paths = folder::files_in(root);
     let mut arrivals = Vec::new();
+    let mut originals = HashMap::new();
     let mut faults = Vec::new();
     let others = root.join(OTHER_FILES);
     let with_pictures = || {
@@ -271,6 +287,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<ImportInput> {
             .map(Option::unwrap_or_default);
         match bytes.and_then(|bytes| {
             let mut artifact = Artifact::parse(path, &bytes)?;
+            originals.insert(path.clone(), bytes.clone());
             Ok(if artifact.respell_status()? {
                 IncomingArtifact::new(artifact)
             } else {
@@ -306,7 +323,7 @@ fn read_folder(cx: &Context, root: &Path) -> Result<ImportInput> {
     if arrivals.is_empty() && backup.is_none() {
         return Err(nothing_in(root));
     }
-    Ok(ImportInput::Artifacts { arrivals, demoted: Vec::new(), left_out, backup })
+    Ok(ImportInput::Artifacts { arrivals, demoted: Vec::new(), left_out, backup, originals })
 }
 
 /// Warns of the Markdown files under `root` that did not become artifacts, and returns them.

@@ -9,10 +9,15 @@ use crate::model::layout::is_markdown;
 use crate::model::text::{decode, normalize};
 use crate::model::{Error, Result, yaml};
 
+/// The size of the largest record, with the pictures that it embeds.
+pub const MAX_RECORD_BYTES: usize = 32 << 20;
+
 /// Returns a file's front matter and its body.
 pub fn read(file: &SourceFile) -> Result<(SourceFields, String)> {
     let bytes = file.bytes.as_ref().map_err(Error::invalid)?;
-    if bytes.len() > MAX_FILE_BYTES {
+    // Embedded pictures are taken out of the body later, so they do not count toward its limit.
+    let embeds_pictures = memchr::memmem::find(bytes, b"data:image/").is_some();
+    if bytes.len() > if embeds_pictures { MAX_RECORD_BYTES } else { MAX_FILE_BYTES } {
         return Err(Error::invalid("the file is too large; a body's limit is 1 MiB"));
     }
     let text = normalize(decode(bytes)?);

@@ -3,18 +3,23 @@
 
 pub mod adr;
 mod adr_facts;
+mod adr_references;
 pub mod backlog;
 pub mod backup;
 pub mod beads;
 mod checklist;
 mod convert;
+mod dates;
 pub mod detect;
 mod earlier_imports;
 mod fields;
+mod file_names;
 pub mod forgeplan;
 pub mod input;
 mod markdown;
 mod record;
+mod record_links;
+mod statement;
 mod status_mapping;
 mod status_words;
 

@@ -44,6 +44,8 @@ pub struct SourceRecord {
     pub tags: Vec<String>,
     pub priority: Option<Priority>,
     pub work: SourceWork,
+    /// The person who is to do the work. Of several, it is the first.
+    pub assignee: Option<String>,
     pub references: Vec<Reference>,
     pub comments: Vec<Comment>,
     /// The keys that we do not know. The artifact's header keeps them.
@@ -78,7 +80,7 @@ pub struct Reference {
 }
 
 /// What a reference says about the record that it leads to.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ReferenceKind {
     Link(Relation),
     PartOf,
@@ -118,6 +120,8 @@ pub struct ParsedSource {
     /// Where the records were read from. It tells this project from another that uses the same
     /// tool.
     pub source: Option<String>,
+    /// The source's folder, as a path from the top of its repository. It is empty if there is none.
+    pub folder: String,
 }
 
 impl SourceRecord {
@@ -138,6 +142,7 @@ impl SourceRecord {
             tags: Vec::new(),
             priority: None,
             work: SourceWork::Open,
+            assignee: None,
             references: Vec::new(),
             comments: Vec::new(),
             extras: Mapping::new(),
@@ -175,13 +180,15 @@ impl SourceRecord {
 
 impl ParsedSource {
     /// Collects the pictures that the records show, and points the records' links at the stored
-    /// copies. `read` is given a record's file and the address in it. If it fails, the link stays
-    /// and the error becomes a warning.
+    /// copies. For a picture that is not embedded, `read` is given a record's file and the address
+    /// in it. If that fails, the link stays and the error becomes a warning.
     pub fn take_pictures(&mut self, read: impl Fn(&str, &str) -> Result<Picture, Error>) {
         for record in self.records.iter_mut().filter(|record| record.body.contains("![")) {
             record.body = markdown_links::redirect(&record.body, |target| {
-                let file = target.file().filter(|_| target.is_picture)?;
-                let picture = read(&record.place, &file)
+                let address = target.is_picture.then_some(&target.address)?;
+                let embedded = Picture::from_data_url(address);
+                let picture = embedded
+                    .or_else(|| Some(read(&record.place, &target.file()?)))?
                     .inspect_err(|error| {
                         self.warnings.push(format!("{}: {}", record.place, error.message))
                     })

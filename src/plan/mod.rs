@@ -30,6 +30,7 @@ pub mod path_set;
 pub mod paths;
 pub mod pattern;
 pub mod people;
+pub mod plain_text;
 pub mod quote;
 pub mod route;
 pub mod rules;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::plain_text::without_markup;
 use crate::model::Id;
 use crate::model::document::without_header;
 use crate::model::text::plain_spaces;
@@ -278,6 +279,7 @@ pub fn for_reading(body: &str, title: &str) -> String {
         false => Outline::without_comments(body),
     };
     let (first, rest) = body.split_once('\n').unwrap_or_default();
-    let repeats_title = first.starts_with("# ") && first.trim_end().ends_with(title);
+    let repeats_title = first.starts_with("# ")
+        && (first.trim_end().ends_with(title) || without_markup(first).ends_with(title));
     if repeats_title { rest.trim_start_matches('\n').to_owned() } else { body }
 }

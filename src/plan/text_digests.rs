@@ -66,6 +66,12 @@ fn body_versions(artifact: &Artifact) -> impl Iterator<Item = &str> {
     std::iter::once(body).chain(earlier.map(|(earlier, _)| earlier))
 }
 
+/// Returns the sections that renewals and a retirement have appended to the body.
+pub fn appended_reasons(artifact: &Artifact) -> &str {
+    let body = artifact.body();
+    &body[body_versions(artifact).map(str::len).min().unwrap_or(body.len())..]
+}
+
 /// Whether appended text has no headings but Renewal, Deprecation and Rejection. Any other heading
 /// would let new text pass for a part of what was approved.
 fn has_only_reasons(added: &str) -> bool {

@@ -12,13 +12,18 @@ use crate::model::{Error, Id, Kind, Result, bundle};
 /// Reads a file, or returns `None` if there is none. Of a file over the size limit it reads only
 /// enough for the caller to refuse it.
 pub fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    const ENOUGH: u64 = MAX_FILE_BYTES as u64 + 1;
+    read_up_to(path, MAX_FILE_BYTES)
+}
+
+/// Reads a file as `read_file` does, with another size limit.
+pub fn read_up_to(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let enough = limit as u64 + 1;
     let file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         file => file?,
     };
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(ENOUGH) as usize);
-    file.take(ENOUGH).read_to_end(&mut bytes).map(|_| Some(bytes))
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(enough) as usize);
+    file.take(enough).read_to_end(&mut bytes).map(|_| Some(bytes))
 }
 
 /// Reads every file under a folder, by its path from there. Hidden files and symbolic links are

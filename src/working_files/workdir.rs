@@ -166,6 +166,14 @@ impl<'r> Workdir<'r> {
         self.bases.write(path, bytes)
     }
 
+    /// Notes that an import has read these bytes for `path`. If the file there has just them, they
+    /// become its base, so that it does not count as edited.
+    pub fn note_imported(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let present = folder::read_file(&self.file(path))?;
+        let is_that_file = present.is_some_and(|present| same_text(&present, bytes));
+        if is_that_file { self.set_base(path, bytes) } else { Ok(()) }
+    }
+
     /// Writes the ledger's bytes to a working file, or removes the file if there are none, unless
     /// that would lose an edit. A claim's file is only for reading, so it is always overwritten.
     pub fn refresh(&self, path: &str, stored: Option<&[u8]>) -> io::Result<RefreshOutcome> {

@@ -145,3 +145,29 @@ fn a_folder_that_was_there_before_us_is_respected() {
         }
     }
 }
+
+#[test]
+fn a_file_whose_header_is_translated_has_no_edits_afterwards() {
+    for tracked in [false, true] {
+        let world = World::new();
+        let repo = world.repo("a");
+        let dated = "---\nid: ADR-001\n---\n\n---\nid: ADR-001\ncreated: 2026-05-05\n---\nText.\n";
+        let file = ".forgeplan/adrs/ADR-001-a.md";
+        world.write(&format!("a/{file}"), dated);
+        world.write("a/.forgeplan/adrs/ADR-002-b.md", "---\nid: ADR-002\nstatus: accepted\n---\n");
+        if tracked {
+            repo.sh("git add .forgeplan; git commit -qm plans");
+        }
+        assert_eq!(repo.ok("import .forgeplan")["translated"], json!(["ADR-001", "ADR-002"]));
+        if tracked {
+            assert_eq!(repo.sh("git status --porcelain"), "");
+            repo.sh("git rm -rq --cached .forgeplan; git commit -qm untrack");
+        }
+        assert!(!repo.run("status").stdout.contains("Unrecorded"));
+
+        // A real edit is still one after a second import.
+        repo.sh(&format!("echo More. >> {file}"));
+        repo.ok("import .forgeplan");
+        says(repo.run("status").stdout, "Unrecorded edits: ADR-001\n");
+    }
+}

@@ -97,7 +97,7 @@ fn only_what_beads_would_offer_is_ready() {
         column(&repo.ok("import ../issues.jsonl")["left_out"], "file"),
         ["line 5 (s-e)", "line 12 (s-k)"]
     );
-    let wanted = "Cents proposed, Child ready, Free ready, Gate held, Gather blocked, Launch blocked, \
+    let wanted = "Cents active, Child ready, Free ready, Gate held, Gather blocked, Launch blocked, \
                   Old superseded, Rules active, Spawner done, Twice done";
     assert_eq!(states(&repo).join(", "), wanted);
 }

@@ -270,3 +270,81 @@ fn a_second_import_of_a_checklist_adds_only_its_new_items() {
     assert_eq!(titles[2..], ["Sum the prices", "Remove items (depends on T002)"]);
     assert_eq!(column(&repo.ok("list --state ready"), "id"), ["TASK-002", "TASK-003"]);
 }
+
+/// Writes a numbered ADR into `adr/` in the repository `repo`.
+fn write_adr(world: &World, number: u32, status: &str, decision: &str) {
+    let text =
+        format!("# {number}. Choice {number}\n\nStatus: {status}\n\n## Decision\n\n{decision}\n");
+    world.write(&format!("repo/adr/000{number}-choice.md"), text);
+}
+
+#[test]
+fn force_overwrites_texts_and_keeps_what_was_decided_in_the_ledger() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    let write_all = |decision| {
+        for (number, status) in [(1, "Accepted"), (2, "Accepted\nTags: old"), (3, "Proposed")] {
+            write_adr(&world, number, status, decision);
+        }
+    };
+    write_all("The first text.");
+    repo.ok("import adr");
+    repo.ok("supersede ADR-1 --by ADR-2");
+    repo.ok("reject ADR-3 --reason 'Too risky'");
+    repo.ok("tag ADR-2 security");
+    repo.ok("untag ADR-2 old");
+    let facts = || {
+        ["ADR-1", "ADR-2", "ADR-3"].map(|id| {
+            let got = repo.ok(&format!("get {id}"));
+            ["status", "superseded_by", "rejected", "decided_at", "tags", "links"]
+                .map(|key| got[key].clone())
+        })
+    };
+    let before = facts();
+    let tip = repo.tip();
+    repo.ok("import adr --force");
+    assert_eq!(repo.tip(), tip);
+
+    write_all("The second text.");
+    assert!(!repo.ok("import adr").to_string().contains("--force"));
+    assert_eq!(repo.ok("import adr --force")["imported"], 3);
+    assert_eq!(facts(), before);
+    says(&repo.ok("get ADR-3")["body"], "The second text.");
+    says(&repo.ok("get ADR-3")["body"], "Too risky");
+}
+
+#[test]
+fn an_imported_decision_is_shown_without_noise_and_has_its_own_log() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    write_adr(&world, 1, "Accepted", "Files.");
+    write_adr(&world, 2, "Accepted", "Queues.");
+    let shown = repo.run("import adr").stdout + &repo.run("get ADR-1").stdout;
+    says(&shown, "adr, active, standard depth, revision");
+    assert!(!shown.contains("Old ID") && !shown.contains("gate"), "{shown}");
+    let patch = repo.run("log ADR-2 -p").stdout;
+    assert!(patch.contains("+Queues.") && !patch.contains("Files."), "{patch}");
+}
+
+#[test]
+fn an_embedded_picture_is_stored_as_a_picture_even_if_it_is_larger_than_a_body() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    let data = format!("R0lGODlh{}", "AAAA".repeat(800_000));
+    write_adr(&world, 1, "Accepted", &format!("![][a]\n\n[a]: <data:image/gif;base64,{data}>"));
+    repo.ok("import adr");
+    says(&repo.ok("get ADR-1")["body"], "[a]: <../pictures/embedded-");
+    assert_eq!(repo.sh("cat .forgeplan/pictures/*.gif | wc -c").trim(), "2400006");
+}
+
+#[test]
+fn assigned_work_goes_only_to_its_assignee() {
+    let world = World::new();
+    let repo = world.repo("repo");
+    world.write("backlog/tasks/task-1 - Sign.md", "---\nstatus: To Do\nassignee: ['@ana']\n---\n");
+    world.write("issues.jsonl", json!({"id": "bd-2", "assignee": "Ben"}).to_string());
+    assert_eq!(repo.ok("import ../backlog")["assigned"], json!(["TASK-001"]));
+    assert_eq!(repo.ok("import ../issues.jsonl")["assigned"], json!(["TASK-002"]));
+    assert_eq!(repo.ok("next --agent ben")["id"], "TASK-002");
+    assert_eq!(repo.ok("next --agent ana")["id"], "TASK-001");
+}

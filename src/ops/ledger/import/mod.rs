@@ -1,6 +1,7 @@
 //! The `import` command, which adds another tool's records, a ForgePlan 0.31 workspace or a backup
 //! to the ledger.
 
+mod existing;
 mod report;
 
 use std::collections::HashSet;
@@ -14,7 +15,6 @@ use crate::importers::{
 };
 use crate::ledger::Snapshot;
 use crate::model::meta::REVIEW;
-use crate::model::text::sample;
 use crate::model::thread::Comment;
 use crate::model::{Artifact, Record, Status};
 use crate::operation::prelude::*;
@@ -65,6 +65,15 @@ pub struct Imported {
     ungated: Vec<Id>,
     /// The stubs that an export called active, and that came in as drafts.
     demoted: Vec<Id>,
+    /// The open work that is assigned to someone, as it was in the source.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    assigned: Vec<Id>,
+    /// The artifacts of a ForgePlan folder whose headers had to be translated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    translated: Vec<Id>,
+    /// The paths whose source files are wholly in the ledger now, though perhaps in other bytes.
+    #[serde(skip)]
+    taken_in: HashSet<String>,
     guessed: Vec<GuessedStatus>,
     left_out: Vec<LeftOut>,
     /// The statuses and types that were not understood. Their records are put on hold.
@@ -120,7 +129,7 @@ impl Operation for Request {
             }
             let written = cx.write(&self.acting, None, decide)?;
             if let Ok(after) = &written.after
-                && let Err(error) = Refresher::new(cx).refresh_all(after)
+                && let Err(error) = refresh_files(cx, after, &input, &written.answer.taken_in)
             {
                 cx.warn(format!("the import is stored, but its working files are not: {error}"));
             }
@@ -155,7 +164,7 @@ impl Request {
         let catalog = edit.ledger().catalog()?;
         let mut imported = Imported::default();
         let (added, known) = match input {
-            ImportInput::Artifacts { arrivals, demoted, left_out, backup } => {
+            ImportInput::Artifacts { arrivals, demoted, left_out, backup, .. } => {
                 imported.source = "forgeplan";
                 imported.left_out = left_out.clone();
                 adopt_artifacts(
@@ -177,8 +186,25 @@ impl Request {
             edit.tx.put_as_typed(artifact, bytes.clone())?;
             imported.imported += 1;
             imported.relations_imported += artifact.record().links.len();
+            if !imported.restored && artifact.record().work().assigned.is_some() {
+                edit.tx.meta.require(REVIEW);
+                imported.assigned.push(artifact.id().clone());
+            }
         }
-        self.reconcile_existing(edit, known, &mut imported)?;
+        if let ImportInput::Artifacts { originals, .. } = input {
+            for IncomingArtifact { artifact, bytes } in &added {
+                if originals.get(&artifact.path).is_some_and(|original| original != bytes) {
+                    imported.translated.push(artifact.id().clone());
+                }
+                imported.taken_in.insert(artifact.path.clone());
+            }
+            for artifact in &known {
+                if edit.ledger().find(artifact.id())?.as_ref() == Some(artifact) {
+                    imported.taken_in.insert(artifact.path.clone());
+                }
+            }
+        }
+        existing::reconcile(edit, known, self.force, &mut imported)?;
         let arrived = added.iter().map(|arrival| ArtifactSummary::new(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
@@ -196,51 +222,23 @@ impl Request {
         };
         Ok(Change::new(Action::Import, subject, imported))
     }
+}
 
-    /// Deals with the incoming artifacts that the ledger has or once had. They are skipped, or with
-    /// `--force` their content is overwritten. Warns of each status or text that differs and was
-    /// kept.
-    fn reconcile_existing(
-        &self,
-        edit: &mut LedgerEdit,
-        known: Vec<Artifact>,
-        imported: &mut Imported,
-    ) -> Result<()> {
-        let mut text_differs = Vec::new();
-        let mut status_differs = Vec::new();
-        let lifecycle = |artifact: &Artifact| {
-            (artifact.record().status.clone(), artifact.record().done.is_some())
-        };
-        for artifact in known {
-            let existing = edit.ledger().find(artifact.id())?;
-            if existing.as_ref().is_some_and(|existing| existing.body() != artifact.body()) {
-                text_differs.push(artifact.id().clone());
-            }
-            if existing.as_ref().is_some_and(|existing| lifecycle(existing) != lifecycle(&artifact))
-            {
-                status_differs.push(artifact.id().clone());
-            }
-            if self.force && existing.is_some() && overwrite(edit, artifact)? {
-                imported.imported += 1;
-                edit.tx.record_force();
-            } else {
-                imported.skipped += 1;
-            }
+/// Refreshes every working file after an import. A source file that lies where its working file
+/// belongs, and that was `taken_in`, has no edits, however it differs from what is stored.
+fn refresh_files(
+    cx: &Context,
+    after: &Snapshot,
+    input: &ImportInput,
+    taken_in: &HashSet<String>,
+) -> Result<usize> {
+    if let (ImportInput::Artifacts { originals, .. }, Some(workdir)) = (input, cx.workdir()) {
+        for (path, bytes) in originals.iter().filter(|(path, _)| taken_in.contains(*path)) {
+            let noted = workdir.note_imported(path, bytes);
+            noted.map_err(|error| Error::storage(format_args!("take over {path}"), error))?;
         }
-        if !status_differs.is_empty() {
-            edit.warn(format!(
-                "the ledger's status of {} differs, and was kept; an import never changes one",
-                sample(&status_differs)
-            ));
-        }
-        if !self.force && !text_differs.is_empty() {
-            edit.warn(format!(
-                "the ledger's text of {} differs, and was kept; --force overwrites it",
-                sample(&text_differs)
-            ));
-        }
-        Ok(())
     }
+    Refresher::new(cx).refresh_all(after)
 }
 
 /// Gives ForgePlan's artifacts their IDs in this ledger, and stores what else a `backup` has. An
@@ -455,16 +453,4 @@ fn correct_status(edit: &mut LedgerEdit, arrival: &Artifact) -> Result<bool> {
     edit.tx.record_force();
     edit.tx.put(arrival)?;
     Ok(true)
-}
-
-/// Replaces an artifact's content with that of `arrival`, but keeps its protected keys, such as its
-/// status. Returns whether anything changed.
-fn overwrite(edit: &mut LedgerEdit, arrival: Artifact) -> Result<bool> {
-    let existing = edit.load(arrival.id())?.artifact;
-    let mut document = arrival.document().clone();
-    for key in crate::working_files::merge::PROTECTED {
-        document.put(key, existing.document().get(key).cloned());
-    }
-    Ok(document != *existing.document()
-        && edit.save(&mut Artifact::new(existing.path, document)?)?)
 }

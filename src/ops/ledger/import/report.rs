@@ -62,9 +62,13 @@ renders!(Imported, |imported, out| {
             count(unknown.count, "record")
         );
     }
+    // Another tool's decisions were never meant to pass our gate, so that is no news.
+    let ungated = if imported.source == "forgeplan" { &imported.ungated[..] } else { &[] };
     for (label, ids) in [
-        ("Active, though the gate would refuse", &imported.ungated),
+        ("Active, though the gate would refuse", ungated),
         ("Stubs made drafts", &imported.demoted),
+        ("Headers translated", &imported.translated),
+        ("Assigned, so not handed to other agents", &imported.assigned),
         ("Corrected", &imported.corrected),
     ] {
         out.items(label, (!ids.is_empty()).then(|| sample(ids)));
