@@ -1,7 +1,9 @@
 //! The list of every command. It drives the command line, the MCP tools, and the carrying of other
 //! writers' requests.
 
-use crate::cli::{CommandEntry, Registry, browser, editor, live, prompts, reports, runner, setup};
+use crate::cli::{
+    self, CommandEntry, Registry, browser, editor, live, prompts, reports, runner, setup,
+};
 use crate::ops::agents::*;
 use crate::ops::deciding::*;
 use crate::ops::drafting::*;
@@ -13,19 +15,22 @@ use crate::ops::writing::*;
 
 const EVERY_DAY: &[CommandEntry] = &[
     CommandEntry::for_operation::<new::Request>()
-        .with_cli::<prompts::New>()
+        .with_cli::<cli::new::NewCommand>()
         .carried_as::<new::NewWrite>(),
-    CommandEntry::for_operation::<list::Request>(),
+    CommandEntry::for_operation::<inbox::Request>().with_cli::<cli::inbox::InboxCommand>(),
     CommandEntry::for_operation::<get::Request>().with_cli::<reports::GetCommand>(),
     CommandEntry::for_cli_only::<editor::EditCommand>(),
-    CommandEntry::for_operation::<inbox::Request>().with_cli::<crate::cli::inbox::InboxCommand>(),
+    CommandEntry::for_operation::<review::Request>(),
     CommandEntry::for_operation::<comment::Request>()
         .with_cli::<editor::CommentCommand>()
         .carried_as::<comment::CommentWrite>(),
     CommandEntry::for_operation::<accept::Request>(),
+    CommandEntry::for_operation::<list::Request>(),
+    CommandEntry::for_operation::<search::Request>(),
     CommandEntry::for_operation::<board::Request>().with_cli::<live::BoardCommand>(),
     CommandEntry::for_operation::<claim::Request>().carried_as::<claim::Request>(),
     CommandEntry::for_operation::<release::Request>().carried_as::<release::ReleaseWrite>(),
+    CommandEntry::for_cli_only::<browser::Web>(),
 ];
 
 const WRITING: &[CommandEntry] = &[
@@ -42,7 +47,6 @@ const WRITING: &[CommandEntry] = &[
 
 const DECIDING: &[CommandEntry] = &[
     CommandEntry::for_operation::<validate::Request>(),
-    CommandEntry::for_operation::<review::Request>(),
     CommandEntry::for_operation::<score::Request>(),
     CommandEntry::for_operation::<deprecate::Reject>(),
     CommandEntry::for_operation::<supersede::Request>(),
@@ -52,7 +56,6 @@ const DECIDING: &[CommandEntry] = &[
 ];
 
 const UPKEEP: &[CommandEntry] = &[
-    CommandEntry::for_operation::<search::Request>(),
     CommandEntry::for_operation::<health::Request>(),
     CommandEntry::for_operation::<stale::Request>(),
     CommandEntry::for_operation::<blindspots::Request>(),
@@ -89,7 +92,6 @@ const HISTORY: &[CommandEntry] = &[
     CommandEntry::for_cli_only::<setup::Key>(),
     CommandEntry::for_cli_only::<report::Request>(),
     CommandEntry::for_cli_only::<site::Request>(),
-    CommandEntry::for_cli_only::<browser::Web>(),
 ];
 
 const LEDGER: &[CommandEntry] = &[

@@ -8,6 +8,8 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::entry::{CommandEntry, Global, Registry};
 use super::{help, retired_flags, ui};
+use crate::git::Repo;
+use crate::ledger::home::REF;
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::{plain_spaces, printable};
 use crate::model::{Error, ErrorCode};
@@ -20,6 +22,8 @@ pub struct Parsed {
     /// Whether the ID in `arguments` is only a placeholder, so that the person at the terminal must
     /// be asked for one.
     pub lacks_id: bool,
+    /// Whether `forgeplan` was typed alone, which stands for `inbox`.
+    pub is_bare: bool,
 }
 
 /// Whether a person can be asked questions: both stdin and stderr are terminals.
@@ -34,6 +38,15 @@ pub fn parse(registry: Registry) -> Result<Parsed, u8> {
         Ok(parsed) => return Ok(parsed),
         Err(error) => error,
     };
+    if std::env::args_os().len() == 1
+        && is_attended()
+        && std::io::stdout().is_terminal()
+        && is_beside_a_ledger()
+        && let Ok(parsed) =
+            parse_words(registry, ["forgeplan", "inbox"].into_iter().map(Into::into))
+    {
+        return Ok(Parsed { is_bare: true, ..parsed });
+    }
     if error.kind() == ErrorKind::MissingRequiredArgument
         && is_attended()
         && let Ok(parsed) = parse_with_id(registry, "ID")
@@ -43,6 +56,11 @@ pub fn parse(registry: Registry) -> Result<Parsed, u8> {
         return Ok(Parsed { lacks_id: true, ..parsed });
     }
     Err(print_help_or_error(registry, &error, &Vec::from_iter(std::env::args_os().skip(1))))
+}
+
+/// Whether the current folder is in a repository that has a ledger.
+fn is_beside_a_ledger() -> bool {
+    Repo::open(None).is_ok_and(|repo| matches!(repo.refs().tip(REF), Ok(Some(_))))
 }
 
 /// Parses the process's arguments with `id` appended.
@@ -60,7 +78,13 @@ fn parse_words(
     let chosen = chosen.and_then(|(name, arguments)| Some((registry.find(&name)?, arguments)));
     let (entry, arguments) =
         chosen.ok_or_else(|| clap::Error::new(ErrorKind::MissingSubcommand))?;
-    Ok(Parsed { global: Global::from_arg_matches(&matches)?, entry, arguments, lacks_id: false })
+    Ok(Parsed {
+        global: Global::from_arg_matches(&matches)?,
+        entry,
+        arguments,
+        lacks_id: false,
+        is_bare: false,
+    })
 }
 
 /// Returns the first command that any of the process's arguments names.

@@ -8,7 +8,7 @@ use super::ask::{Choice, pick};
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::work::State;
-use crate::model::{Error, ErrorCode, Id, Result};
+use crate::model::{Error, ErrorCode, Id, Record, Result};
 use crate::operation::context::{Context, Invocation};
 use crate::operation::definition::{About, IdCandidates};
 use crate::ops::agents::claims;
@@ -40,7 +40,7 @@ pub fn ask_for_id(invocation: &Invocation, about: &About, arguments: &ArgMatches
                 });
             (claimed.collect(), "you have no claim", step("claims"))
         }
-        _ => (latest_first(&catalog), "there are no artifacts yet", step("new")),
+        _ => (latest_first(&catalog, &|_| true), "there are no artifacts yet", step("new")),
     };
     if choices.is_empty() {
         return Err(Error::new(ErrorCode::NotFound, message_if_empty, fix));
@@ -48,10 +48,16 @@ pub fn ask_for_id(invocation: &Invocation, about: &About, arguments: &ArgMatches
     pick(about.asks.unwrap_or_default(), &choices)
 }
 
-/// Returns every artifact as a choice, the most recently changed first. Documents come before
+/// Returns each artifact that `suits` as a choice, the most recently changed first. Documents come before
 /// tasks, which would otherwise crowd them out.
-pub fn latest_first(catalog: &Catalog) -> Vec<Choice<Id>> {
-    let mut records: Vec<_> = catalog.all().iter().rev().map(|summary| &summary.record).collect();
+pub fn latest_first(catalog: &Catalog, suits: &dyn Fn(&Record) -> bool) -> Vec<Choice<Id>> {
+    let mut records: Vec<_> = catalog
+        .all()
+        .iter()
+        .rev()
+        .map(|summary| &summary.record)
+        .filter(|record| suits(record))
+        .collect();
     records.sort_by_key(|record| {
         (record.id.is_task(), Reverse(record.updated_at.or(record.created_at)))
     });

@@ -10,6 +10,7 @@ use clap_complete::Shell;
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 
 use super::entry::Registry;
+use super::new::FirstWord;
 use crate::ledger::Snapshot;
 use crate::model::settings::Setting;
 use crate::model::text::{one_line, shorten};
@@ -154,6 +155,7 @@ impl ValueKind {
             (TypeId::of::<Agent>(), Self::Agents),
             (TypeId::of::<Kind>(), kinds),
             (TypeId::of::<KindName>(), kinds),
+            (TypeId::of::<FirstWord>(), kinds),
             (TypeId::of::<Status>(), statuses),
             (TypeId::of::<NamedStatus>(), statuses),
             (TypeId::of::<AnyStatus>(), statuses),

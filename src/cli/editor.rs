@@ -78,7 +78,7 @@ pub fn open(ui: &Ui, path: &str, record_command: Hint) -> Result<()> {
 
 /// Runs git's configured editor on the file, and waits for it. `fallback` is the fix to suggest if
 /// there is no usable editor, or it fails.
-fn run_editor(ui: &Ui, cx: &Context, file: &Path, fallback: Hint) -> Result<()> {
+pub(super) fn run_editor(ui: &Ui, cx: &Context, file: &Path, fallback: Hint) -> Result<()> {
     let editor = checkout::editor(cx.repo()).ok_or_else(|| {
         Error::invalid("no editor is set; git looks at core.editor, VISUAL and EDITOR")
             .fix(fallback.clone())

@@ -12,6 +12,7 @@ mod help;
 mod hints;
 pub mod inbox;
 pub mod live;
+pub mod new;
 mod pager;
 mod poll_interval;
 mod progress;
@@ -66,7 +67,11 @@ fn run(ui: &Ui, registry: Registry, mut parsed: Parsed) -> Result<u8> {
         let id = ask_for_id::ask_for_id(&ui.invocation, &parsed.entry.about, &parsed.arguments)?;
         parsed = arguments::parse_with_id(registry, &id.to_string()).unwrap_or(parsed);
     }
-    (parsed.entry.execute)(ui, registry, &parsed.arguments)
+    let status = (parsed.entry.execute)(ui, registry, &parsed.arguments)?;
+    if parsed.is_bare {
+        ui::out(&help::reminder(registry));
+    }
+    Ok(status)
 }
 
 /// Builds the user interface and the invocation from the global options and the environment.

@@ -41,6 +41,20 @@ pub fn others_in(project: &Path, taken: &[PathBuf]) -> Vec<String> {
     places.into_iter().filter(|place| is_other(&project.join(place))).collect()
 }
 
+/// Returns the folders in which a project may keep decisions: those that its settings name, and then
+/// the usual ones.
+pub fn decision_folders(project: &Path) -> Vec<String> {
+    let usual = DECISION_FOLDERS.into_iter().chain([
+        "adr",
+        "adrs",
+        "decisions",
+        "doc/decisions",
+        "doc/architecture/decisions",
+        "docs/architecture/adr",
+    ]);
+    named_folders(project).into_iter().chain(usual.map(String::from)).collect()
+}
+
 /// Returns the folders of decisions that the settings of adr-tools or log4brains name, if they are
 /// inside the project.
 fn named_folders(project: &Path) -> Vec<String> {

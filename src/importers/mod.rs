@@ -12,6 +12,7 @@ mod convert;
 mod dates;
 pub mod detect;
 mod earlier_imports;
+pub mod existing_adrs;
 mod fields;
 mod file_names;
 pub mod forgeplan;

@@ -70,13 +70,13 @@ impl Kind {
             Self::Epic => "a large effort that groups other artifacts",
             Self::Spec => "exact contracts: APIs and data",
             Self::Rfc => "how to build it, with the options weighed",
-            Self::Adr => "a decision and its consequences",
+            Self::Adr => "a decision, with its reasons and consequences",
             Self::Problem => "something wrong, before anyone picks a fix",
             Self::Solution => "rival fixes for a problem, side by side",
             Self::Evidence => "a test or measurement that backs or weakens a decision",
             Self::Note => "anything small that is worth keeping",
             Self::Refresh => "a second look at an ageing decision",
-            Self::Task => "work that needs no document",
+            Self::Task => "a piece of work, for a person or an agent",
         }
     }
 

@@ -12,8 +12,8 @@ use crate::model::text::quoted;
 use crate::model::{Error, ErrorCode, ErrorKind, Result};
 use crate::operation::context::{IdempotencyKey, Invocation, PageState};
 use crate::operation::definition::Operation;
-use crate::ops::deciding::{deprecate, review};
-use crate::ops::everyday::{accept, comment, new};
+use crate::ops::deciding::deprecate;
+use crate::ops::everyday::{accept, comment, new, review};
 use crate::ops::writing::update;
 use crate::plan::text_digests::body_digest;
 

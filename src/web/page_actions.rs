@@ -9,7 +9,7 @@ use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::Priority;
 use crate::model::{Agent, Artifact, Kind, Result, Status};
 use crate::operation::reply::json;
-use crate::ops::deciding::review::ReviewStatus;
+use crate::ops::everyday::review::ReviewStatus;
 use crate::pages::page_data::PageData;
 use crate::plan::approval::Reviews;
 use crate::plan::ledger_view::LedgerView;

@@ -9,7 +9,7 @@ use dialoguer::{Confirm, Select};
 
 pub use self::inline::{cancelled, line};
 pub use self::line_input::LineInput;
-pub use self::picker::{Choice, pick, pick_or_skip};
+pub use self::picker::{Choice, pick, pick_from_top, pick_or_skip, pick_or_type};
 use super::terminal_guard::TerminalGuard;
 use crate::model::Result;
 

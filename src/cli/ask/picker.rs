@@ -1,6 +1,7 @@
 //! Lets a person choose from a list that narrows as they type.
 
 use std::cmp::Reverse;
+use std::str::FromStr;
 
 use console::Key;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
@@ -32,38 +33,75 @@ impl<T: ToString> Choice<T> {
 
 /// Asks the person to pick one of the choices, and returns its value.
 pub fn pick<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<T> {
-    run(prompt, choices, false)?.ok_or_else(cancelled)
+    pick_from_top(prompt, choices, MOST_ROWS)
+}
+
+/// Asks as `pick` does, but shows only `height` of the choices at a time.
+pub fn pick_from_top<T: Clone>(prompt: &str, choices: &[Choice<T>], height: usize) -> Result<T> {
+    Picker { prompt, choices, height, may_skip: false, read_typed: |_| None }
+        .run()?
+        .ok_or_else(cancelled)
 }
 
 /// Asks the person to pick one of the choices, or none by pressing Enter alone.
 pub fn pick_or_skip<T: Clone>(prompt: &str, choices: &[Choice<T>]) -> Result<Option<T>> {
-    run(prompt, choices, true)
+    Picker { prompt, choices, height: MOST_ROWS, may_skip: true, read_typed: |_| None }.run()
 }
 
-/// Runs the picker until Enter or a cancellation. With `may_skip`, the first row is "none" while
-/// nothing is typed.
-fn run<T: Clone>(prompt: &str, choices: &[Choice<T>], may_skip: bool) -> Result<Option<T>> {
-    let mut question = Question::open(prompt)?;
-    let mut matcher = Matcher::new(Config::DEFAULT);
-    loop {
-        let query = question.typing.text();
-        let offers_none = may_skip && query.trim().is_empty();
-        let mut found: Vec<Option<&Choice<T>>> = if offers_none { vec![None] } else { Vec::new() };
-        found.extend(matching(choices, query.trim(), &mut matcher).into_iter().map(Some));
-        let mut at = 0;
-        while question.typing.text() == query {
-            let height = question.room().0.saturating_sub(1).clamp(1, MOST_ROWS);
-            match question.next_key(&rows(&found, at, height))? {
-                _ if found.is_empty() => {}
-                Key::ArrowDown | Key::Tab | Key::Char(CTRL_N) => at = (at + 1) % found.len(),
-                Key::ArrowUp | Key::BackTab | Key::Char(CTRL_P) => {
-                    at = (at + found.len() - 1) % found.len();
+/// Asks as `pick_or_skip` does, but also takes what is typed, if it is not among the choices.
+pub fn pick_or_type<T: Clone + ToString + FromStr>(
+    prompt: &str,
+    choices: &[Choice<T>],
+) -> Result<Option<T>> {
+    let read_typed = |text: &str| Some(Choice::new(text.parse().ok()?, "as typed"));
+    Picker { prompt, choices, height: MOST_ROWS, may_skip: true, read_typed }.run()
+}
+
+/// One question that is answered from a list.
+struct Picker<'p, T> {
+    prompt: &'p str,
+    choices: &'p [Choice<T>],
+    /// The most rows to show.
+    height: usize,
+    /// Whether the first row is "none" while nothing is typed.
+    may_skip: bool,
+    /// Makes a last choice out of the typed text, if that is allowed.
+    read_typed: fn(&str) -> Option<Choice<T>>,
+}
+
+impl<T: Clone> Picker<'_, T> {
+    /// Runs the picker until Enter or a cancellation.
+    fn run(&self) -> Result<Option<T>> {
+        let mut question = Question::open(self.prompt)?;
+        let mut matcher = Matcher::new(Config::DEFAULT);
+        loop {
+            let query = question.typing.text();
+            let offers_none = self.may_skip && query.trim().is_empty();
+            let typed = (self.read_typed)(query.trim())
+                .filter(|typed| self.choices.iter().all(|choice| choice.name != typed.name));
+            let mut found: Vec<Option<&Choice<T>>> =
+                if offers_none { vec![None] } else { Vec::new() };
+            found.extend(
+                matching(self.choices, query.trim(), &mut matcher)
+                    .into_iter()
+                    .chain(&typed)
+                    .map(Some),
+            );
+            let mut at = 0;
+            while question.typing.text() == query {
+                let height = question.room().0.saturating_sub(1).clamp(1, self.height);
+                match question.next_key(&rows(&found, at, height))? {
+                    _ if found.is_empty() => {}
+                    Key::ArrowDown | Key::Tab | Key::Char(CTRL_N) => at = (at + 1) % found.len(),
+                    Key::ArrowUp | Key::BackTab | Key::Char(CTRL_P) => {
+                        at = (at + found.len() - 1) % found.len();
+                    }
+                    Key::Enter => {
+                        question.answered(found[at].map_or("none", |choice| &choice.name));
+                        return Ok(found[at].map(|choice| choice.value.clone()));
+                    }
+                    _ => {}
                 }
-                Key::Enter => {
-                    question.answered(found[at].map_or("none", |choice| &choice.name));
-                    return Ok(found[at].map(|choice| choice.value.clone()));
-                }
-                _ => {}
             }
         }
     }
@@ -108,9 +146,8 @@ fn rows<T>(found: &[Option<&Choice<T>>], chosen: usize, height: usize) -> Vec<St
     let mut rows: Vec<Styled> = shown.map(row).collect();
     match found.len() {
         0 => rows.push(Tone::Bad.on("  Nothing matches.")),
-        all if all > height => {
-            rows.push(Tone::Faint.on(format!("  {all} in all; type to narrow them")))
-        }
+        all if all > height => rows
+            .push(Tone::Faint.on(format!("  {} more; scroll, or type to find one", all - height))),
         _ => {}
     }
     rows

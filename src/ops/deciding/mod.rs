@@ -3,7 +3,6 @@
 pub mod deprecate;
 pub mod renew;
 pub mod reopen;
-pub mod review;
 pub mod score;
 pub mod supersede;
 pub mod validate;

@@ -9,3 +9,5 @@ pub mod inbox;
 pub mod list;
 pub mod new;
 pub mod release;
+pub mod review;
+pub mod search;

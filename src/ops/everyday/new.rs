@@ -1,8 +1,9 @@
 //! The `new` command, which takes the next number of a kind and creates a draft artifact with it,
 //! in one commit.
 
-use crate::ledger::Snapshot;
-use crate::model::{Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
+use crate::importers::existing_adrs;
+use crate::ledger::{Snapshot, publishing};
+use crate::model::{Agent, Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::operation::input;
 use crate::operation::prelude::*;
 use crate::operation::reply::{IdKeys, WarningShape};
@@ -12,8 +13,9 @@ use crate::plan::outline::Outline;
 use crate::plan::similar_titles::{self, Similar};
 use crate::runner::finish_signal;
 use crate::services::grant_claim::{ClaimTerms, Granted, grant};
-use crate::services::offline_drafts;
 use crate::services::placement::Placement;
+use crate::services::work_changes::ask_for_review;
+use crate::services::{offline_drafts, people};
 use crate::working_files::Unimported;
 use crate::working_files::pictures::Pictures;
 
@@ -50,6 +52,15 @@ pub struct Request {
     /// The work during which it came up
     #[arg(long, value_name = "ID")]
     pub found_in: Option<Id>,
+    /// Ask these people to review it
+    #[arg(long, value_name = "NAME")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub ask: Vec<Agent>,
+    /// The kind's template, as a person has filled it in.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub filled_in: Option<FilledTemplate>,
     /// Claim it in the same commit
     #[arg(long)]
     #[serde(default)]
@@ -58,13 +69,32 @@ pub struct Request {
     #[arg(long)]
     #[serde(default)]
     pub dry_run: bool,
-    /// Do not warn of a similar title
+    /// Do not warn of a similar title, or refuse the number of an ADR that is not imported
     #[arg(long, alias = "force")]
     #[serde(default)]
     pub allow_duplicate: bool,
     #[command(flatten)]
     #[serde(flatten)]
     pub acting: ActorArgs,
+}
+
+/// The body of a dry run, after a person has edited it.
+#[derive(Clone)]
+pub struct FilledTemplate {
+    /// The ID that the dry run had. Someone else may have taken it since.
+    pub id: Id,
+    pub body: String,
+}
+
+impl FilledTemplate {
+    /// Returns the body, with the ID that the artifact has got in its headings.
+    fn body_for(&self, id: &Id) -> String {
+        let (old, new) = (self.id.to_string(), id.to_string());
+        let renumbered = |line: &str| {
+            if line.starts_with('#') { line.replace(&old, &new) } else { line.to_owned() }
+        };
+        self.body.split_inclusive('\n').map(renumbered).collect()
+    }
 }
 
 /// A numbered artifact that `new` has created, or would create in a dry run.
@@ -83,6 +113,12 @@ pub struct Created {
     pub auto_linked: Option<Id>,
     pub claim: Option<Granted>,
     pub dry_run: bool,
+    /// The people who were asked to review it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    asked: Vec<Agent>,
+    /// The address at which the git host shows it, if the ledger is published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
 }
 
 /// Returns the artifacts of `kind` whose titles are similar to `title`.
@@ -116,7 +152,7 @@ impl Operation for Request {
         About::new("new", "Create a numbered artifact; at a terminal, asks what is missing")
             .examples(&[
                 "new",
-                "new adr Keep sessions in the database --edit",
+                "new adr Keep sessions in the database --ask Ben",
                 "new rfc \"Token rotation\" --parent PRD-001 --claim",
             ])
             .tool(Toolset::Core, Effect::Adds, "Create a numbered draft and its working file.");
@@ -159,11 +195,15 @@ impl Request {
 
         let id = artifact.id();
         let path = artifact.path.clone();
-        let next = match (&self.body, &self.parent) {
+        let next = match (self.text(), &self.parent) {
             _ if self.dry_run => "run it again without --dry-run".into(),
             _ if kind == Kind::Task => Hint::default(),
+            (Some(_), _) if !self.ask.is_empty() => step("inbox"),
             (None, _) => prose(format!("fill in {path}, then: ")).step("update").on(id),
             (Some(_), Some(parent)) if kind == Kind::Evidence => step("score").on(parent),
+            (Some(_), _) if self.filled_in.is_some() && kind.is_decision() => {
+                step("review").on(id).with("ask", "<name>")
+            }
             (Some(_), _) => step("validate").on(id),
         };
         let created = Created {
@@ -177,6 +217,8 @@ impl Request {
             auto_linked: self.parent.clone(),
             claim,
             dry_run: self.dry_run,
+            asked: write.request.ask,
+            url: publishing::link(&cx.store, &cx.peek()?, &artifact).filter(|_| !self.dry_run),
         };
         Ok((
             Answer { warnings: WarningShape::Similar(similar), ..Answer::new(created, next) },
@@ -190,6 +232,9 @@ impl Request {
         if self.claim {
             return Err(Error::invalid("a claim needs the remote, and a draft has no ID to claim")
                 .fix("run it without --claim"));
+        }
+        if !self.ask.is_empty() {
+            cx.warn("nobody is asked for a review yet; ask once the draft has its number");
         }
         let (kind, title) = self.kind_and_title()?;
         let write = self.prepare_write(cx)?;
@@ -207,9 +252,18 @@ impl Request {
     /// Returns the write to submit: this request, with what it needs from the worktree, such as the
     /// pictures that its body shows.
     fn prepare_write(&self, cx: &Context) -> Result<NewWrite> {
-        let request = Self { placement: self.placement.resolved(cx)?, ..self.clone() };
-        let pictures = Pictures::added(cx, self.body.as_deref().unwrap_or_default());
+        if self.kind == Some(Kind::Adr) && !self.allow_duplicate {
+            existing_adrs::check_are_imported(cx)?;
+        }
+        let ask = people::resolve(cx, &Vec::from_iter(self.ask.iter().flat_map(Agent::as_list)))?;
+        let request = Self { placement: self.placement.resolved(cx)?, ask, ..self.clone() };
+        let pictures = Pictures::added(cx, self.text().unwrap_or_default());
         Ok(NewWrite { request, unimported: Unimported::read(cx)?, pictures })
+    }
+
+    /// Returns the text that the caller has written, if any.
+    fn text(&self) -> Option<&str> {
+        self.body.as_deref().or(self.filled_in.as_ref().map(|filled| filled.body.as_str()))
     }
 
     /// Returns the kind and the title, or an error if either is missing.
@@ -235,10 +289,13 @@ impl Request {
         }
         let mut artifact =
             edit.new_draft(unimported, kind, title, self.depth, self.body.as_deref())?;
+        if let Some(filled) = &self.filled_in {
+            artifact.set_body(&filled.body_for(artifact.id()))?;
+        }
         pictures.store_for(edit.tx, &mut artifact)?;
         let id = artifact.id().clone();
         edit.mark_seen(&artifact.path, artifact.body());
-        if kind == Kind::Evidence && self.body.is_some() {
+        if kind == Kind::Evidence && self.text().is_some() {
             let (_, faults) = EvidenceFields::read(&Outline::parse(artifact.body()));
             for (_, fault) in faults {
                 edit.warn(format!("{id}: {fault}"));
@@ -252,6 +309,7 @@ impl Request {
             artifact.add_link(&Link::new(relation, parent))?;
         }
         self.link_and_place(edit, &mut artifact)?;
+        ask_for_review(edit, &mut artifact, &self.ask)?;
         edit.note_agent_files(None, &mut artifact)?;
         edit.tx.put(&artifact)?;
 
@@ -321,7 +379,7 @@ impl PortableWrite for NewWrite {
     type Answer = NewArtifact;
 
     fn can_be_carried(&self) -> bool {
-        self.unimported.is_empty() && self.pictures.0.is_empty()
+        self.request.filled_in.is_none() && self.unimported.is_empty() && self.pictures.0.is_empty()
     }
 
     fn decide(&self, edit: &mut LedgerEdit) -> Result<Change<NewArtifact>> {
@@ -355,6 +413,8 @@ renders!(Created, |created, out| {
     if let Some(claim) = &created.claim {
         say!(out, "Claimed: by {} until {}", claim.agent_id, out.time(claim.expires_at));
     }
+    out.items("  Asked", &created.asked);
+    out.items("   Link", &created.url);
     if created.dry_run {
         out.block(&format!("\n{}", created.body));
     }

@@ -6,6 +6,5 @@ pub mod blocked;
 pub mod graph;
 pub mod health;
 pub mod order;
-pub mod search;
 pub mod stale;
 pub mod tree;

@@ -22,7 +22,7 @@ use crate::plan::gate::{self, GateFacts};
 use crate::plan::id_collisions::{Adoption, IncomingArtifact, Renumbered, adopt, is_same};
 use crate::plan::{ArtifactSummary, Catalog, graph, markdown_links};
 
-#[derive(Args, Deserialize, JsonSchema)]
+#[derive(Args, Default, Deserialize, JsonSchema)]
 pub struct Request {
     /// A folder of ADRs, a Markdown checklist, Backlog.md's or ForgePlan's folder, beads' issues.jsonl, or a JSON export
     #[arg(required = true)]
@@ -147,6 +147,10 @@ impl Operation for Request {
 }
 
 impl Request {
+    pub fn from_path(path: &str) -> Self {
+        Self { path: Some(path.into()), ..Self::default() }
+    }
+
     /// Returns the command that repeats this import, with a `--status` for each of the first five
     /// words that were not understood.
     fn hint_to_explain(&self, unknown: &[UnknownStatus]) -> Hint {

@@ -1,11 +1,11 @@
 //! The `review` command, which asks people for their verdicts, and reports what stands in the way
 //! of accepting an artifact.
 
-use super::validate::severity_label;
 use crate::ledger::{Snapshot, publishing};
 use crate::model::text::list;
 use crate::model::{Agent, Artifact, Kind, Note, Status};
 use crate::operation::prelude::*;
+use crate::ops::deciding::validate::severity_label;
 use crate::plan::approval::Verdicts;
 use crate::plan::gate::{GateFacts, Obstacle};
 use crate::plan::text_digests::is_amended;
