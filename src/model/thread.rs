@@ -290,14 +290,30 @@ impl Thread {
         let removals = thread
             .numbered()
             .filter(|entry| entry.kind == CommentKind::Removal && entry.removes < entry.number);
-        let removed: HashSet<usize> = removals.filter_map(|entry| entry.removes).collect();
-        let shown = |(number, item): (usize, &str)| match Comment::parse(item)
-            .filter(|_| removed.contains(&number))
+        let removed = removals.filter_map(|entry| entry.removes).collect();
+        thread.without_texts(&removed)
+    }
+
+    /// Returns the numbers of the comments that have been removed.
+    pub fn removed_numbers(&self) -> HashSet<usize> {
+        if !self.0.contains("\n  removed: ") {
+            return HashSet::new();
+        }
+        self.numbered().filter(|entry| entry.removed).filter_map(|entry| entry.number).collect()
+    }
+
+    /// Returns the thread without the texts of the comments with these numbers. A view of the past
+    /// uses this to leave out what has been removed since.
+    pub fn without_texts(&self, numbers: &HashSet<usize>) -> Self {
+        let shown = |(number, item): (usize, &str)| match numbers
+            .contains(&number)
+            .then(|| Comment::parse(item))
+            .flatten()
         {
             Some(comment) => comment.without_text().render(),
             None => item.to_owned(),
         };
-        Self((1..).zip(thread.items()).map(shown).collect())
+        Self((1..).zip(self.items()).map(shown).collect())
     }
 
     pub fn as_str(&self) -> &str {

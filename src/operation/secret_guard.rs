@@ -1,10 +1,13 @@
 //! Keeps secrets out of the ledger, which is shared and permanent.
 
+use std::borrow::Cow;
+
 use crate::ledger::Transaction;
 use crate::model::hint::prose;
 use crate::model::layout::LedgerPath;
 use crate::model::{Action, Error, Result};
 use crate::plan::ledger_view::LedgerView;
+use crate::plan::secrets::SecretKind;
 use crate::runner::log::secrets;
 
 /// Refuses a write that would add a secret to the ledger. An action that only brings in what was
@@ -16,49 +19,72 @@ pub fn check_write(tx: &Transaction, action: Action) -> Result<()> {
     {
         return Ok(());
     }
-    for (path, bytes) in tx.written_files() {
-        // A claim's note is in the thread too.
-        if matches!(
-            LedgerPath::parse(path),
-            Some(LedgerPath::Artifact { .. } | LedgerPath::Thread(_) | LedgerPath::Template(_))
-        ) {
-            check_text(tx, Some(path), &String::from_utf8_lossy(bytes))?;
-        }
+    for (path, text) in written_texts(tx) {
+        check_text(tx, Some(path), &text)?;
     }
     tx.reason.iter().try_for_each(|reason| check_text(tx, None, reason))
 }
 
+/// Warns of each file in which an import brings a secret.
+pub fn warn_of_secrets(tx: &mut Transaction) -> Result<()> {
+    let mut warnings = Vec::new();
+    for (path, text) in written_texts(tx) {
+        if let Some((kind, line)) = find_new(tx, Some(path), &text)? {
+            warnings.push(format!("line {line} of {path} has {kind}, which is imported as it is"));
+        }
+    }
+    warnings.into_iter().for_each(|warning| tx.warn(warning));
+    Ok(())
+}
+
 /// Refuses a text that has a secret, unless the ledger's file at `path` has that already.
 pub fn check_text(tx: &Transaction, path: Option<&str>, text: &str) -> Result<()> {
-    let author = &tx.author;
-    if author.allows_secret {
-        return Ok(());
+    let found = if tx.author.allows_secret { None } else { find_new(tx, path, text)? };
+    let Some((kind, line)) = found else { return Ok(()) };
+    let is_artifact =
+        |path: &&str| matches!(LedgerPath::parse(path), Some(LedgerPath::Artifact { .. }));
+    let place = match path.filter(is_artifact) {
+        Some(path) if tx.before.has(path)? => format!("line {line} of {path}"),
+        _ => "the text".into(),
+    };
+    let mut fix = prose("leave the secret out, and run the command again");
+    if !tx.author.is_under_run {
+        fix = fix.prose("; if it is no secret, add --allow-secret");
     }
+    Err(Error::invalid(format!("{place} has {kind}, so it was not stored")).fix(fix))
+}
+
+/// Returns the path and the text of each written file that has people's words. A claim is left out,
+/// since its note is in the thread too.
+fn written_texts<'t>(tx: &'t Transaction) -> impl Iterator<Item = (&'t str, Cow<'t, str>)> {
+    let has_words = |path: &str| {
+        matches!(
+            LedgerPath::parse(path),
+            Some(LedgerPath::Artifact { .. } | LedgerPath::Thread(_) | LedgerPath::Template(_))
+        )
+    };
+    tx.written_files()
+        .filter(move |(path, _)| has_words(path))
+        .map(|(path, bytes)| (path, String::from_utf8_lossy(bytes)))
+}
+
+/// Returns the kind and the line of the first secret in `text` that the ledger's file at `path` does
+/// not have as often already.
+fn find_new(
+    tx: &Transaction,
+    path: Option<&str>,
+    text: &str,
+) -> Result<Option<(SecretKind, usize)>> {
     for found in secrets().find(text) {
-        let has_it = |bytes: &[u8]| memchr::memmem::find(bytes, found.value).is_some();
+        let times_in = |bytes: &[u8]| memchr::memmem::find_iter(bytes, found.value).count();
+        let before =
+            path.map(|path| tx.before.bytes(path)).transpose()?.flatten().unwrap_or_default();
         // A variable such as BASIC_AUTH_USER may have the writer's own name.
-        let mut names = author.person.iter().chain([&author.agent.name]);
-        let before = path.map(|path| tx.before.bytes(path)).transpose()?.flatten();
-        if names.any(|name| has_it(name.as_str().as_bytes()))
-            || before.is_some_and(|before| has_it(&before))
-        {
-            continue;
+        let mut names = tx.author.person.iter().chain([&tx.author.agent.name]);
+        let is_name = names.any(|name| times_in(name.as_str().as_bytes()) > 0);
+        if !is_name && times_in(text.as_bytes()) > times_in(&before) {
+            return Ok(Some((found.kind, text[..found.at].matches('\n').count() + 1)));
         }
-        let place = match path
-            .filter(|path| matches!(LedgerPath::parse(path), Some(LedgerPath::Artifact { .. })))
-        {
-            Some(path) if tx.before.has(path)? => {
-                format!("line {} of {path}", text[..found.at].matches('\n').count() + 1)
-            }
-            _ => "the text".into(),
-        };
-        let mut fix = prose("leave the secret out, and run the command again");
-        if !author.is_under_run {
-            fix = fix.prose("; if it is no secret, add --allow-secret");
-        }
-        return Err(
-            Error::invalid(format!("{place} has {}, so it was not stored", found.kind)).fix(fix)
-        );
     }
-    Ok(())
+    Ok(None)
 }

@@ -77,6 +77,9 @@ fn a_text_with_a_secret_is_refused_wherever_it_is_typed() {
     repo.ok("update TASK-001 --allow-secret");
     repo.ok("update TASK-001 --priority 1");
     repo.ok("comment TASK-001 postgres://user:password@host/db");
+    world.write("a/adr/0001-x.md", format!("# 1. Use one database\n\n## Decision\n\n{URL}\n"));
+    says(&repo.ok("import adr")["warnings"], "has a password in a URL");
+    says(&repo.ok("get ADR-001")["body"], URL);
 }
 
 #[test]

@@ -147,9 +147,22 @@ impl Operation for Request {
             catalog.apply_template(&template, artifact);
         }
         let summary = catalog.get(id).ok_or_else(|| id.not_found())?;
+        // An earlier version is shown without the comments that have been removed since.
+        let removed = cx.peek()?.thread(id)?.removed_numbers();
+        let shown = |comment: Comment| {
+            if comment.number.is_some_and(|number| removed.contains(&number)) {
+                comment.without_text()
+            } else {
+                comment
+            }
+        };
+        let comments = threads::latest(cx, &snapshot, id)?.into_iter().map(shown).collect();
         let mut view = ArtifactView {
-            comments: threads::latest(cx, &snapshot, id)?,
-            open_comments: Annotation::all(artifact.body(), &snapshot.thread(id)?),
+            comments,
+            open_comments: Annotation::all(
+                artifact.body(),
+                &snapshot.thread(id)?.without_texts(&removed),
+            ),
             revision: version.stored.revision.clone(),
             unrecorded_edits: version.unrecorded,
             is_raw: self.is_raw,

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::bundle::{self, Bundle};
+use crate::model::layout::THREADS;
 use crate::model::layout::{META, without_root};
 use crate::model::picture::PICTURES;
 use crate::model::text::{escape_markdown, list, one_line, sample};
+use crate::model::thread::Thread;
 use crate::model::{Artifact, Time};
 use crate::operation::prelude::*;
 use crate::operation::reply::{failing_if_left_alone, json};
@@ -79,6 +81,16 @@ impl Operation for Request {
             cx.warn(format!(
                 "left out {paths}, because the name is unsafe or it is not a plain file"
             ));
+        }
+        for bytes in other_files
+            .iter_mut()
+            .filter(|(path, _)| path.starts_with(THREADS))
+            .map(|(_, bytes)| bytes)
+        {
+            let thread = Thread::read(bytes);
+            if !thread.removed_numbers().is_empty() {
+                *bytes = thread.as_str().into();
+            }
         }
         // The meta file is rendered afresh, since the stored one may be broken or not exist yet.
         other_files.insert(without_root(META).to_owned(), snapshot.meta().render().into_bytes());

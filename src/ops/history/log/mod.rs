@@ -18,6 +18,7 @@ use crate::plan::timeline::{EntryKind, LogEntry, TimelineBuilder};
 use crate::runner::deferrals;
 use crate::runner::queue::{self, CodeLookup};
 use crate::runner::target::Target;
+use crate::services::threads::RemovedComments;
 use crate::terminal::Screen;
 
 /// How many entries are shown without `--limit`.
@@ -264,6 +265,7 @@ impl Request {
         // A gate that was loosened between an artifact's creation and its acceptance is shown in
         // that artifact's log. This is true while the walk is between those two commits.
         let mut is_waiting_for_gate = false;
+        let mut removed_comments = RemovedComments::new(snapshot);
         for recorded in snapshot.history() {
             let recorded = recorded?;
             let revision = &recorded.info;
@@ -289,11 +291,12 @@ impl Request {
                 _ => {}
             }
             let needs_all_changes = self.patch || self.id.is_some();
-            let changes = if needs_all_changes {
+            let mut changes = if needs_all_changes {
                 recorded.changes()?
             } else {
                 recorded.changes_to_narrate()?
             };
+            removed_comments.leave_out_of(&mut changes)?;
             let mut entries = timeline.entries_for(revision, &changes);
             entries.retain(is_wanted);
             if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {

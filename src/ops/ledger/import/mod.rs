@@ -18,6 +18,7 @@ use crate::model::meta::REVIEW;
 use crate::model::thread::Comment;
 use crate::model::{Artifact, Record, Status};
 use crate::operation::prelude::*;
+use crate::operation::secret_guard;
 use crate::plan::gate::{self, GateFacts};
 use crate::plan::id_collisions::{Adoption, IncomingArtifact, Renumbered, adopt, is_same};
 use crate::plan::{ArtifactSummary, Catalog, graph, markdown_links};
@@ -209,6 +210,7 @@ impl Request {
             }
         }
         existing::reconcile(edit, known, self.force, &mut imported)?;
+        secret_guard::warn_of_secrets(edit.tx)?;
         let arrived = added.iter().map(|arrival| ArtifactSummary::new(&arrival.artifact));
         let catalog =
             Catalog::new(catalog.all().iter().cloned().chain(arrived).collect(), Vec::new());
