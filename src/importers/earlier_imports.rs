@@ -1,8 +1,9 @@
 //! Matches a source's records with the artifacts that an earlier import made of them, so that a
 //! second import adds no duplicates.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::checklist::SECTION_KEY;
 use super::record::{CHECKLIST, ParsedSource, SourceRecord};
 use crate::model::text::{folded, words};
 use crate::model::{Artifact, Kind, Record};
@@ -57,32 +58,61 @@ pub fn find<'r>(
     matches
 }
 
-/// Matches a checklist's items with the tasks that were imported from the same file. The title
-/// counts for more than the label, since inserting an item renumbers those after it.
+/// Matches a checklist's items with the tasks that were imported from the same file, even if that
+/// has been moved since.
 fn find_checklist_items<'r>(
     parsed: &ParsedSource,
     imported_before: &'r [Artifact],
 ) -> Vec<Option<&'r Artifact>> {
-    let is_from_this_file = |task: &&Artifact| {
-        task.header_text("imported_from").as_deref() == Some(CHECKLIST)
-            && task.header_text("imported_source") == parsed.source
+    let mut by_file: BTreeMap<_, Vec<&Artifact>> = BTreeMap::new();
+    for task in imported_before {
+        if task.header_text("imported_from").as_deref() == Some(CHECKLIST) {
+            by_file.entry(task.header_text("imported_source")).or_default().push(task);
+        }
+    }
+    if let Some(tasks) = by_file.remove(&parsed.source) {
+        return match_items(&parsed.records, tasks);
+    }
+    // Two short lists may be alike by chance, but not nearly all of a longer one.
+    let is_same_list = |matches: &Vec<Option<&Artifact>>| {
+        matches.len() >= 4 && 5 * matches.iter().flatten().count() >= 4 * matches.len()
     };
-    let has_label =
-        |item: &SourceRecord, task: &Record| task.imported_id.as_ref() == Some(&item.old_id);
-    let has_title = |item: &SourceRecord, task: &Record| folded(&task.title) == folded(&item.title);
-    type Test<'t> = &'t dyn Fn(&SourceRecord, &Record) -> bool;
-    let tests_from_surest: [Test; 3] = [
-        &|item, task| has_label(item, task) && has_title(item, task),
+    let mut candidates = by_file.into_values().map(|tasks| match_items(&parsed.records, tasks));
+    candidates.find(is_same_list).unwrap_or_else(|| vec![None; parsed.records.len()])
+}
+
+/// Returns the task that each item became, if any. The title and the heading count for more than the
+/// label, since inserting an item renumbers those after it.
+fn match_items<'r>(
+    items: &[SourceRecord],
+    mut unmatched: Vec<&'r Artifact>,
+) -> Vec<Option<&'r Artifact>> {
+    let without_numbers = |heading: &str| folded(heading).replace(|c: char| !c.is_alphabetic(), "");
+    let has_heading = |item: &SourceRecord, task: &Artifact| {
+        let heading = item.extras.get(SECTION_KEY).and_then(|heading| heading.as_str());
+        heading.map(without_numbers)
+            == task.header_text(SECTION_KEY).as_deref().map(without_numbers)
+    };
+    let has_label = |item: &SourceRecord, task: &Artifact| {
+        task.record().imported_id.as_ref() == Some(&item.old_id)
+    };
+    let has_title =
+        |item: &SourceRecord, task: &Artifact| folded(&task.record().title) == folded(&item.title);
+    type Test<'t> = &'t dyn Fn(&SourceRecord, &Artifact) -> bool;
+    let tests_from_surest: [Test; 4] = [
+        &|item, task| has_label(item, task) && has_title(item, task) && has_heading(item, task),
+        &|item, task| has_title(item, task) && has_heading(item, task),
         &has_title,
-        &|item, task| has_label(item, task) && is_reworded(&task.title, &item.title),
+        &|item, task| {
+            has_label(item, task)
+                && has_heading(item, task)
+                && is_reworded(&task.record().title, &item.title)
+        },
     ];
-    let mut unmatched = Vec::from_iter(imported_before.iter().filter(is_from_this_file));
-    let mut matches = vec![None; parsed.records.len()];
+    let mut matches = vec![None; items.len()];
     for is_same in tests_from_surest {
-        for (item, task) in
-            parsed.records.iter().zip(&mut matches).filter(|(_, task)| task.is_none())
-        {
-            let at = unmatched.iter().position(|task| is_same(item, task.record()));
+        for (item, task) in items.iter().zip(&mut matches).filter(|(_, task)| task.is_none()) {
+            let at = unmatched.iter().position(|task| is_same(item, task));
             *task = at.map(|at| unmatched.remove(at));
         }
     }

@@ -348,3 +348,21 @@ fn assigned_work_goes_only_to_its_assignee() {
     assert_eq!(repo.ok("next --agent ben")["id"], "TASK-002");
     assert_eq!(repo.ok("next --agent ana")["id"], "TASK-001");
 }
+
+#[test]
+fn a_checklist_is_known_again_with_repeated_titles_and_in_another_folder() {
+    let world = World::new();
+    let repo = world.repo("a");
+    let import = |file: &str, parts: &[&str]| {
+        let section = |(n, part)| {
+            format!("## {n}. {part}\n- [ ] {n}.1 Build the {part}\n- [ ] {n}.2 Write tests\n")
+        };
+        world.write(&format!("a/{file}"), String::from_iter((1..).zip(parts).map(section)));
+        repo.ok(&format!("import {file}"))["imported"].clone()
+    };
+    assert_eq!(import("cart/tasks.md", &["server", "page"]), 4);
+    assert_eq!(import("cart/tasks.md", &["table", "server", "page"]), 2);
+    says(&repo.ok("get TASK-006")["body"], "1. table");
+    assert_eq!(import("archive/cart/tasks.md", &["table", "server", "page"]), 0);
+    assert_eq!(import("search/tasks.md", &["index", "ranking", "form"]), 6);
+}

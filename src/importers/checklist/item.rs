@@ -32,9 +32,21 @@ pub enum Mark {
     Other(char),
 }
 
+/// Whether the items of a checklist start with labels, such as `T014` or `1.2`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Numbering {
+    Numbered,
+    Plain,
+}
+
 impl Item {
     /// Parses the Markdown of a list item. Returns `None` if it has no box, or no words.
-    pub fn parse(source: &str, section: usize, headings: Vec<String>) -> Option<Self> {
+    pub fn parse(
+        source: &str,
+        section: usize,
+        headings: Vec<String>,
+        numbering: Numbering,
+    ) -> Option<Self> {
         let (_bullet, rest) = source.trim().split_once(char::is_whitespace)?;
         let (mark, mut rest) = take_box(rest.trim_start())?;
         let mut label = None;
@@ -48,7 +60,10 @@ impl Item {
                 Some(tag) if tag.strip_prefix("US").is_some_and(starts_with_digit) => {
                     stories.push(tag)
                 }
-                _ if label.is_none() && is_label(bracketed.unwrap_or(word)) => {
+                _ if numbering == Numbering::Numbered
+                    && label.is_none()
+                    && is_label(bracketed.unwrap_or(word)) =>
+                {
                     label = Some(bracketed.unwrap_or(word).trim_end_matches('.').to_uppercase());
                 }
                 _ => break,
@@ -115,7 +130,13 @@ fn dependencies_in(text: &str) -> Vec<(String, String)> {
         ["DEPENDS ON", "DEPEND ON", "DEPENDS:", "DEPENDENCIES:", "DEPS:", "BLOCKED BY"];
     let text = text.to_uppercase().replace('–', "-").replace("-T", " - T");
     let mut ranges: Vec<(String, String)> = Vec::new();
-    for rest in PHRASES.iter().flat_map(|phrase| text.split(phrase).skip(1)) {
+    let places = PHRASES.iter().flat_map(|phrase| text.match_indices(phrase));
+    let is_negated = |at: usize| {
+        ["NOT", "N'T", "NO LONGER"].iter().any(|word| text[..at].trim_end().ends_with(word))
+    };
+    for rest in
+        places.filter(|(at, _)| !is_negated(*at)).map(|(at, phrase)| &text[at + phrase.len()..])
+    {
         let words = rest.split(|c: char| c.is_whitespace() || ",;:()[]*`/&+".contains(c));
         let mut ends_range = false;
         for word in words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty()) {

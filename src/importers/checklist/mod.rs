@@ -7,13 +7,15 @@ use std::collections::HashSet;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use self::item::{Item, Mark};
+use self::item::{Item, Mark, Numbering};
 use super::markdown;
 use super::record::{CHECKLIST, ParsedSource, ReferenceKind, SourceFile, SourceRecord, SourceWork};
 use crate::model::text::{one_line, shorten};
 use crate::model::{Kind, Relation, Result};
 use crate::plan::outline::Outline;
 
+/// The header key that has the heading under which a task was listed.
+pub const SECTION_KEY: &str = "imported_section";
 const LONGEST_TITLE: usize = 200;
 
 /// Reads the tasks of a checklist. `shown_as` is the file's path for the tasks' bodies. Returns
@@ -23,7 +25,11 @@ pub fn read(file: &SourceFile, shown_as: &str) -> Result<Option<ParsedSource>> {
     let outline = Outline::parse(&body);
     let is_record = fields.peek("id").is_some()
         || outline.sections(&["status", "decision", "decision outcome"]).next().is_some();
-    let items = items_in(&body);
+    let mut items = items_in(&body, Numbering::Numbered);
+    // In a plain list, a title may happen to start with a number, as "2.0 release notes" does.
+    if 2 * items.iter().filter(|item| item.label.is_some()).count() < items.len() {
+        items = items_in(&body, Numbering::Plain);
+    }
     if items.is_empty() || (is_record && items.iter().all(|item| item.label.is_none())) {
         return Ok(None);
     }
@@ -31,6 +37,12 @@ pub fn read(file: &SourceFile, shown_as: &str) -> Result<Option<ParsedSource>> {
     let items = keep_tasks(items, &mut parsed);
     let waits = order::waits(&items, &mut parsed.warnings);
     for (position, (item, waits)) in items.iter().zip(waits).enumerate() {
+        if item.mark == Mark::Ticked && item.text.contains("- [ ] ") {
+            parsed.warnings.push(format!(
+                "{}: it is ticked, so it is done, although a box inside it is not",
+                shorten(&item.title, 60)
+            ));
+        }
         let mut record = to_record(item, position, shown_as);
         for other in waits {
             record.refer(ReferenceKind::Link(Relation::BasedOn), [other.to_string()]);
@@ -42,7 +54,7 @@ pub fn read(file: &SourceFile, shown_as: &str) -> Result<Option<ParsedSource>> {
 
 /// Returns the items that have a box. One inside another belongs to that one's text, and those in
 /// code or in a comment are none.
-fn items_in(body: &str) -> Vec<Item> {
+fn items_in(body: &str, numbering: Numbering) -> Vec<Item> {
     let mut items = Vec::new();
     let mut headings = Vec::new();
     let mut section = 0;
@@ -58,7 +70,8 @@ fn items_in(body: &str) -> Vec<Item> {
             }
             Event::Start(Tag::Item) => {
                 let headings = headings.iter().map(|(_, title)| one_line(title)).collect();
-                if let Some(item) = Item::parse(&body[range.clone()], section, headings) {
+                if let Some(item) = Item::parse(&body[range.clone()], section, headings, numbering)
+                {
                     items.push(item);
                     end_of_last_item = range.end;
                 }
@@ -98,6 +111,9 @@ fn to_record(item: &Item, position: usize, shown_as: &str) -> SourceRecord {
     record.names = vec![position.to_string()];
     record.title = shorten(&item.title, LONGEST_TITLE);
     record.tags = item.stories.clone();
+    if let Some(heading) = item.headings.last() {
+        record.extras.insert(SECTION_KEY.into(), heading.as_str().into());
+    }
     let place = match item.headings.join(" > ") {
         headings if headings.is_empty() => headings,
         headings => format!(", under: {headings}"),

@@ -27,6 +27,10 @@ fn items_are_read_in_their_usual_spellings() {
         ("- [~] 1.2 Add a cart", "1.2 Add a cart [held]"),
         ("- [ ] 3. Add a\n  cart\n  - [x] 3.1 with a total", "3 Add a cart"),
         ("- [ ] 3 carts at most", "item 1 3 carts at most"),
+        (
+            "## A\n- [x] Fix\n- [x] Ship\n## B\n- [ ] 2.0 notes",
+            "item 1 Fix [done], item 2 Ship [done], item 3 2.0 notes",
+        ),
         ("- Cart\n  - [ ] Add it", "item 1 Add it"),
         ("- [x](https://example.com) is a link\n- [P] means parallel\n- [ ]", ""),
         ("```\n- [ ] T001 An example\n```\n<!--\n- [ ] T002 Another\n-->", ""),
@@ -49,6 +53,7 @@ fn phases_marks_and_dependencies_give_the_order() {
         ("- [ ] T1 a\n- [x] T2 b\n- [ ] T3 c", "T1 a, T2 b [done], T3 c <T1"),
         ("- [ ] T1 [P] a\n- [ ] T2 [P] b (Depends on T1)", "T1 a, T2 b (Depends on T1) <T1"),
         ("- [ ] T1 [P] a\n- [ ] T2 [P] b (deps: T1)", "T1 a, T2 b (deps: T1) <T1"),
+        ("- [x] T1 a\n- [ ] T2 no longer depends on T1", "T1 a [done], T2 no longer depends on T1"),
         ("- [ ] T1 a, depends on T2.\n- [ ] T2 b", "T1 a, depends on T2. <T2, T2 b"),
         (
             "- [x] T1 a\n- [x] T2 b\n- [x] T3 c\n- [ ] T4 d\n  - depends on T1–T3 and T9",
