@@ -1,5 +1,6 @@
 //! Walks the ledger's whole history once, for the commands that need all of it.
 
+use super::threads::RemovedComments;
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
 use crate::plan::claim_history::{ClaimHistory, ClaimPeriod, WorkLocations};
@@ -42,14 +43,16 @@ pub fn read(
             let locations = listener.entry(&entry, commit.filter(|_| entry.commit_hash.is_some()));
             claim_history.add(entry, locations);
         };
+    let mut removed_comments = RemovedComments::new(snapshot);
     for recorded in snapshot.history() {
         let recorded = recorded?;
         let revision = &recorded.info;
-        let changes = if listener.wants_artifacts(revision) {
+        let mut changes = if listener.wants_artifacts(revision) {
             recorded.changes()?
         } else {
             recorded.changes_to_narrate()?
         };
+        removed_comments.leave_out_of(&mut changes)?;
         listener.commit(revision, &changes);
         for entry in timeline.entries_for(revision, &changes) {
             visit_entry(listener, entry, Some((revision, &changes)));

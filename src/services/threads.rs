@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
 use crate::model::layout::LedgerPath;
+use crate::model::meta::PEOPLE;
 use crate::model::text::count;
 use crate::model::thread::{Comment, CommentKind, LATEST, Thread};
 use crate::model::usage::AttemptCost;
@@ -84,6 +85,9 @@ impl<'r, 's> RemovedComments<'r, 's> {
 
     /// Takes their texts out of both sides of each change to a thread.
     pub fn leave_out_of(&mut self, changes: &mut [FileChange]) -> Result<()> {
+        if !self.now.meta().has_feature(PEOPLE) {
+            return Ok(());
+        }
         for FileChange { path, before, after } in changes {
             let Some(LedgerPath::Thread(id)) = LedgerPath::parse(path) else { continue };
             if !self.numbers_by_id.contains_key(&id) {
