@@ -24,8 +24,8 @@ pub const LANDING: &str = "landing";
 /// The feature under which no writer approves their own work, an objection closes the gate, and
 /// evidence alone opens the gate only where no person is involved.
 pub const APPROVAL: &str = "approval";
-/// The feature under which a comment can be removed, and a claim that was passed to a person's name
-/// is theirs in any of their clones.
+/// The feature under which a comment can be removed, a new artifact can ask for its review, and a
+/// claim that was passed to a person's name is theirs in any of their clones.
 pub const PEOPLE: &str = "people";
 
 /// The version of a ledger's storage format.
@@ -140,10 +140,10 @@ impl Meta {
         self.feature_names().any(|name| name == feature)
     }
 
-    /// Requires each of the features `review`, `landing` and `approval` that `other` has. A ledger
+    /// Requires each feature of `other`, except `keys`, which stay with their ledger. A ledger
     /// needs them when it takes in the other ledger's contents.
     pub fn require_features_of(&mut self, other: &Self) {
-        for feature in [REVIEW, LANDING, APPROVAL] {
+        for feature in [REVIEW, LANDING, APPROVAL, PEOPLE] {
             if other.has_feature(feature) {
                 self.require(feature);
             }

@@ -1,7 +1,8 @@
 //! Finds the people of a project, and checks the names that work and reviews are addressed to.
 
-use crate::git::history;
 use crate::git::identity::CommitRole;
+use crate::git::{checkout, history};
+use crate::ledger::LedgerChoice;
 use crate::model::text::{list, quoted};
 use crate::model::{Agent, Person};
 use crate::operation::prelude::*;
@@ -94,4 +95,14 @@ pub fn resolve(cx: &Context, typed: &[Agent]) -> Result<Vec<Agent>> {
         name.clone()
     };
     Ok(typed.iter().map(resolve_one).collect())
+}
+
+/// Returns the step after asking for a review. Nobody else sees the request until the ledger is
+/// shared, so that comes first.
+pub fn step_after_asking(cx: &Context) -> Hint {
+    let is_undecided = matches!(LedgerChoice::load(cx.repo()), LedgerChoice::Undecided);
+    match checkout::default_remote(cx.repo()).filter(|_| is_undecided) {
+        Some(remote) => prose("so that they can see it: ").step("init").with("remote", remote),
+        None => step("inbox"),
+    }
 }

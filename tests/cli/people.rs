@@ -101,7 +101,8 @@ fn a_removed_comment_is_in_no_view() {
 
     ben.sh(
         "forgeplan site --output $WORLD/out/site; forgeplan export --output $WORLD/out/plan.json
-            forgeplan export --folder --output $WORLD/out/folder",
+            forgeplan export --folder --output $WORLD/out/folder
+            forgeplan report --output $WORLD/out/report.html",
     );
     assert_eq!(ben.sh("grep -rl hunter2 $WORLD/out || true"), "");
     let past = format!("get TASK-001 --at {before_removal}");
@@ -115,7 +116,6 @@ fn a_removed_comment_is_in_no_view() {
         "log -p",
         "log TASK-001 -p",
         "board",
-        "report",
     ] {
         for line in [line.to_owned(), format!("--json {line}")] {
             let output = ben.run(&line);
@@ -123,4 +123,115 @@ fn a_removed_comment_is_in_no_view() {
         }
     }
     says(ben.run("get TASK-001").stdout, "It had a password");
+}
+
+/// Commits a line to a file on the clone's branch `pay`, pushes it, and submits TASK-001.
+fn submit(clone: &Repo, file: &str) {
+    clone.ok("claim TASK-001");
+    clone.sh("git switch -q pay 2>/dev/null || git switch -qc pay");
+    clone.commit(file, "Work");
+    clone.git("push -qf origin pay");
+    clone.ok("release TASK-001 --review");
+}
+
+#[test]
+fn a_diff_shows_the_submitted_code_and_then_what_changed_since_the_verdict() {
+    let world = World::new();
+    let [ana, ben] = ana_and_ben(&world);
+    submit(&ben, "pay.rs");
+    let whole = ana.ok("diff TASK-001");
+    says(&whole["code"]["diff"], "+++ b/pay.rs");
+    assert_eq!(whole["diff"], "");
+    ana.ok("comment TASK-001 'It needs a test' --request-changes");
+    assert!(ana.ok("diff TASK-001 --since-review")["code"].is_null());
+
+    // The work is redone on a newer target, whose own change is not the submitter's.
+    ana.commit("other.rs", "Something else");
+    ana.git("push -q");
+    ben.sh("git fetch -q; git rebase -q origin/main");
+    submit(&ben, "test.rs");
+    ana.ok("comment TASK-001 'Thanks, I will look' --reply 1");
+
+    let text = ana.run("diff TASK-001 --since-review").stdout;
+    says(&text, "+++ b/test.rs");
+    assert!(["pay.rs", "other.rs", "patch_ids"].iter().all(|part| !text.contains(part)), "{text}");
+}
+
+#[test]
+fn the_count_never_asks_the_remote_and_a_watcher_tells_of_each_new_item_once() {
+    let world = World::new();
+    let [ana, ben] = ana_and_ben(&world);
+    let ask = |title: &str| ana.ok(&format!("new rfc '{title}' --ask Ben"));
+    let watch = || ben.start("inbox --watch --on-event 'cat >> $WORLD/told'");
+    let told = || {
+        Vec::from_iter(
+            world.read("told").lines().map(|line| line.parse::<Value>().unwrap()["title"].clone()),
+        )
+    };
+    let has_started = || {
+        std::fs::read_dir(ben.path.join(".git/forgeplan/inbox"))
+            .is_ok_and(|files| files.count() == 2)
+    };
+    let stop =
+        |mut watcher: std::process::Child| watcher.kill().and_then(|()| watcher.wait()).unwrap();
+    ask("Old");
+    let watcher = watch();
+    until("the watcher had read the inbox", has_started);
+    ask("$(touch oops)");
+    world.advance(1);
+    until("it told of the new item", || told().len() == 1);
+    until("it noted that", || ben.sh("cat .git/forgeplan/inbox/*.told").contains("RFC-002"));
+    stop(watcher);
+
+    ask("Meanwhile");
+    ben.meter("");
+    assert_eq!(
+        (ben.run("inbox --count").stdout.as_str(), world.read("traffic").as_str()),
+        ("2\n", "")
+    );
+    let watcher = watch();
+    until("it told of what it had missed", || told().len() >= 2);
+    stop(watcher);
+    assert_eq!(told(), ["$(touch oops)", "Meanwhile"]);
+    assert_eq!(ben.run("inbox --count").stdout, "3\n");
+}
+
+#[test]
+fn the_published_branch_follows_the_documents_and_never_fails_a_write() {
+    let world = World::new();
+    let (remote, [ana]) = world.team();
+    let published =
+        || remote.git("for-each-ref --format='%(objectname)' refs/heads/forgeplan-docs");
+    ana.decision("Backups");
+    assert_eq!(published(), "");
+    ana.ok("config publish true");
+    assert_eq!(published(), remote.tip());
+    ana.decision("Caches");
+    let at_document = remote.tip();
+    ana.ok("new task Pay --claim");
+    assert_eq!(published(), at_document);
+
+    // A branch of that name with other commits is somebody's work.
+    remote.git("branch -f forgeplan-docs main");
+    says(&ana.ok("tag ADR-001 ops")["warnings"], "it has commits that the ledger lacks");
+    assert_eq!(published(), remote.git("rev-parse main"));
+    remote.git("branch -D forgeplan-docs");
+    world.script("remote.git/hooks/pre-receive", "! grep -q forgeplan-docs");
+    says(&ana.ok("tag ADR-002 ops")["warnings"], "the write is stored, but");
+    assert_eq!(ana.ok("get ADR-002")["tags"], json!(["ops"]));
+}
+
+#[test]
+fn the_recipe_takes_a_secret_out_of_the_remote() {
+    let world = World::new();
+    let [ana, ben] = ana_and_ben(&world);
+    ana.ok(&format!("comment TASK-001 {URL} --allow-secret"));
+    ben.ok("get TASK-001");
+    ana.git(&format!("push -q --force origin {REF}~1:{REF}"));
+    says(&ben.refused("list", "ledger_rewound")["_next_action"], "sync --accept-remote");
+    for clone in [&ana, &ben] {
+        clone.ok("sync --accept-remote");
+        clone.ok("comment TASK-001 'It is gone'");
+    }
+    assert!(!ana.sh("git -C $WORLD/remote.git log -p --all").contains("hunter2"));
 }

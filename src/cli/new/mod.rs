@@ -23,6 +23,7 @@ use crate::operation::write::ActorArgs;
 use crate::ops::everyday::new::{self, NewOutcome};
 
 /// The first word after `new`: a kind or, from a person who has left that out, the start of a title.
+/// It has a type of its own so that the shell completes it as a kind.
 #[derive(Clone)]
 pub struct FirstWord(String);
 

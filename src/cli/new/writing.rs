@@ -23,27 +23,18 @@ impl Manuscript {
     /// Opens the template in the editor, and puts what is saved into `request`. A template that is
     /// left as it was is stored only if the person says so.
     pub fn write(ui: &Ui, request: &mut Request) -> Result<Self> {
-        let mut invocation = ui.invocation.clone();
-        invocation.options.offline = true;
-        let cx = invocation.open()?;
-        let (rehearsed, _) = Request {
-            dry_run: true,
-            claim: false,
-            ask: Vec::new(),
-            allow_duplicate: true,
-            ..request.clone()
-        }
-        .create(&cx)?;
-        let blank = rehearsed.outcome;
-        let slug = request.title.as_ref().map(|title| title.slug()).unwrap_or_default();
+        let cx = ui.invocation.open()?;
+        let (kind, title) = request.kind_and_title()?;
+        let bare =
+            Request { claim: false, ask: Vec::new(), allow_duplicate: true, ..request.clone() };
+        let blank = bare.preview(&cx)?;
         let state = cx.repo().worktree_state();
-        let name = format!("new/{}-{slug}.md", blank.kind);
-        let manuscript =
-            Self { file: state.path(&name), resume: step("new").on(blank.kind).on(&blank.title) };
-        let id = blank.names.id;
-        let start = state
-            .read(&name)
-            .map_or(blank.body.clone(), |earlier| String::from_utf8_lossy(&earlier).into_owned());
+        let name = format!("new/{kind}-{}.md", title.slug());
+        let manuscript = Self { file: state.path(&name), resume: step("new").on(kind).on(title) };
+        let id = blank.id().clone();
+        let start = state.read(&name).map_or(blank.body().to_owned(), |earlier| {
+            String::from_utf8_lossy(&earlier).into_owned()
+        });
         state
             .write(&name, start.as_bytes())
             .map_err(|error| Error::storage("start the text", error))?;
@@ -53,20 +44,19 @@ impl Manuscript {
                 .then(manuscript.resume.clone());
             run_editor(ui, &cx, &manuscript.file, fallback)?;
             let body = normalize(&String::from_utf8_lossy(&state.read(&name).unwrap_or_default()));
-            let is_unwritten =
-                body.trim().is_empty() || body.split_whitespace().eq(blank.body.split_whitespace());
+            let is_unwritten = body.trim().is_empty()
+                || body.split_whitespace().eq(blank.body().split_whitespace());
             if !is_unwritten {
                 request.filled_in =
                     Some(FilledTemplate { id: id_in_heading(&body).unwrap_or(id), body });
                 return Ok(manuscript);
             }
+            if kind == Kind::Task {
+                return Ok(manuscript);
+            }
             let options =
                 ["Stop, and store nothing", "Open the editor again", "Store the empty template"];
-            match if blank.kind == Kind::Task {
-                2
-            } else {
-                select("You have written nothing", options.into_iter().map(String::from))?
-            } {
+            match select("You have written nothing", options.into_iter().map(String::from))? {
                 0 => {
                     manuscript.discard();
                     return Err(cancelled());

@@ -3,6 +3,7 @@
 
 use crate::importers::existing_adrs;
 use crate::ledger::{Snapshot, publishing};
+use crate::model::meta::PEOPLE;
 use crate::model::{Agent, Artifact, Depth, Kind, Link, Relation, Status, Tag, Title};
 use crate::operation::input;
 use crate::operation::prelude::*;
@@ -22,9 +23,11 @@ use crate::working_files::pictures::Pictures;
 #[derive(Args, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// prd, epic, spec, rfc, adr, problem, solution, evidence, note, refresh or task
+    #[arg(skip)]
     #[schemars(required)]
     pub kind: Option<Kind>,
     /// One line, up to 256 characters
+    #[arg(skip)]
     #[schemars(required)]
     pub title: Option<Title>,
     /// Markdown, in place of the kind's template
@@ -198,7 +201,7 @@ impl Request {
         let next = match (self.text(), &self.parent) {
             _ if self.dry_run => "run it again without --dry-run".into(),
             _ if kind == Kind::Task => Hint::default(),
-            (Some(_), _) if !self.ask.is_empty() => step("inbox"),
+            (Some(_), _) if !self.ask.is_empty() => people::step_after_asking(cx),
             (None, _) => prose(format!("fill in {path}, then: ")).step("update").on(id),
             (Some(_), Some(parent)) if kind == Kind::Evidence => step("score").on(parent),
             (Some(_), _) if self.filled_in.is_some() && kind.is_decision() => {
@@ -226,6 +229,13 @@ impl Request {
         ))
     }
 
+    /// Returns the artifact as it would be created on this clone's copy of the ledger. The remote is
+    /// not asked, so the ID may turn out otherwise.
+    pub fn preview(&self, cx: &Context) -> Result<Artifact> {
+        let write = self.prepare_write(cx)?;
+        Ok(cx.rehearse(cx.peek()?, &self.acting, |edit| write.decide(edit))?.artifact)
+    }
+
     /// Writes the artifact to a working file without a number, for `sync` to add to the ledger
     /// later.
     fn keep_as_draft(&self, cx: &Context) -> Result<Answer<NewOutcome>> {
@@ -237,7 +247,7 @@ impl Request {
             cx.warn("nobody is asked for a review yet; ask once the draft has its number");
         }
         let (kind, title) = self.kind_and_title()?;
-        let write = self.prepare_write(cx)?;
+        let write = Self { ask: Vec::new(), ..self.clone() }.prepare_write(cx)?;
         let NewArtifact { artifact, similar, .. } =
             cx.rehearse(cx.peek()?, &self.acting, |edit| write.decide(edit))?;
         let (path, body) = offline_drafts::keep(cx, &artifact)?;
@@ -267,7 +277,7 @@ impl Request {
     }
 
     /// Returns the kind and the title, or an error if either is missing.
-    fn kind_and_title(&self) -> Result<(Kind, &Title)> {
+    pub fn kind_and_title(&self) -> Result<(Kind, &Title)> {
         self.kind.zip(self.title.as_ref()).ok_or_else(|| {
             Error::invalid("a new artifact needs a kind and a title")
                 .fix(step("new").on("prd").on("<title>"))
@@ -309,7 +319,10 @@ impl Request {
             artifact.add_link(&Link::new(relation, parent))?;
         }
         self.link_and_place(edit, &mut artifact)?;
-        ask_for_review(edit, &mut artifact, &self.ask)?;
+        if !self.ask.is_empty() {
+            edit.tx.meta.require(PEOPLE);
+            ask_for_review(edit, &mut artifact, &self.ask)?;
+        }
         edit.note_agent_files(None, &mut artifact)?;
         edit.tx.put(&artifact)?;
 

@@ -103,7 +103,7 @@ impl Operation for Request {
             cx.warn(format!("{id} builds on {blocker}, which is not active"));
         }
         let next = match reviewed.obstacles.first() {
-            _ if !self.ask.is_empty() => step("inbox"),
+            _ if !self.ask.is_empty() => people::step_after_asking(cx),
             _ if artifact.record().is(Kind::Task) => match artifact.record().in_review() {
                 Some(_) => step("land").flag("dry-run"),
                 None => step("get").on(id),

@@ -4,7 +4,8 @@ use super::powers::Power;
 use super::proposed_commit::{FileChange, ProposedCommit};
 use super::{decisions, work};
 use crate::model::layout::LedgerPath;
-use crate::model::meta::APPROVAL;
+use crate::model::meta::{APPROVAL, PEOPLE};
+use crate::model::work::WorkHeader;
 use crate::model::{Action, Artifact, Error, Format, Id, Meta, Result, Status};
 use crate::plan::catalog::ArtifactSummary;
 use crate::plan::gate::{self, GateFacts};
@@ -57,7 +58,8 @@ fn check_deletion(commit: &ProposedCommit, change: &FileChange) -> Result<Id> {
 }
 
 /// Checks a new artifact file. Its number must be covered by the counter, and its ID must be unused
-/// unless the commit restores what was deleted. `new` and `reopen` may only create drafts.
+/// unless the commit restores what was deleted. `new` and `reopen` may only create drafts, on
+/// which nothing has happened but a request for review.
 fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Meta) -> Result<()> {
     let id = artifact.id();
     let record = artifact.record();
@@ -72,10 +74,12 @@ fn check_creation(commit: &ProposedCommit, artifact: &Artifact, meta_after: &Met
         let is_of_newer_kind =
             commit.format() == Format::Two && !is_numbered && record.kind.is_none();
         require!(is_fresh || is_of_newer_kind, "it reuses the ID {id}");
+        let asked = record.work().asked.clone().filter(|_| meta_after.has_feature(PEOPLE));
+        let untouched = WorkHeader { asked, ..WorkHeader::default() };
         require!(
             record.status == Status::Draft
                 && record.done.is_none()
-                && (commit.format() == Format::One || *record.work() == Default::default()),
+                && (commit.format() == Format::One || *record.work() == untouched),
             "{id} does not start as a draft"
         );
         if is_fresh {
