@@ -47,6 +47,17 @@ pub fn local(large: &Repo, medium: &Repo) {
         let [time] = medians(9, |_| [large.command(line)]);
         row(&format!("`{line}`"), "200 ms", format!("{time:.0} ms"), Some(time < 200.0));
     }
+    let [count] = medians(41, |_| [large.command("inbox --count")]);
+    row("`inbox --count`", "20 ms", format!("{count:.1} ms"), Some(count < 20.0));
+    let [_, first] = medians(9, |round| {
+        [large.command(&format!("claim PRD-{}", 900 + round)), large.command("inbox --count")]
+    });
+    row(
+        "`inbox --count`, first after a write",
+        "20 ms",
+        format!("{first:.1} ms"),
+        Some(first < 20.0),
+    );
     let dispatch = "dispatch --agents 16 --kind prd";
     let candidates = large.ok(dispatch)["candidate_count"].as_u64().unwrap();
     assert!(candidates >= 1000);

@@ -27,6 +27,7 @@ mod formats;
 mod git_settings;
 mod hosts;
 mod import;
+mod inbox_model;
 mod index;
 mod input;
 mod inspection;
