@@ -189,3 +189,34 @@ fn on_gitea_work_lands_directly_or_through_a_pull_request() {
     assert_eq!(wait(fleet).code, 0);
     assert_eq!([lead.state("task-2"), lead.state("task-3")], ["done", "review"]);
 }
+
+#[test]
+#[ignore = "needs Gitea; .ci/run installs it"]
+fn on_gitea_the_printed_link_opens_the_document_with_its_picture() {
+    let world = World::new();
+    let (_server, port) = start_gitea(&world);
+    let repo = world.repo("a");
+    let site = format!("http://127.0.0.1:{port}");
+    let body = json!({ "name": "shop", "default_branch": "main" });
+    repo.sh(&format!(
+        "curl -fsS -u {LOGIN} -H content-type:application/json -d '{body}' {site}/api/v1/user/repos
+         git remote add origin http://{LOGIN}@127.0.0.1:{port}/tester/shop.git; git push -q origin main"
+    ));
+    repo.ok("init --remote origin");
+    repo.ok("config publish true");
+    let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" id="our-flow"/>"#;
+    world.write("a/flow.svg", picture);
+    repo.ok("new adr 'Keep sessions' --body 'One **row** each. ![Flow](flow.svg)'");
+
+    let link = repo.ok("review ADR-001 --ask Ben")["url"].as_str().unwrap().to_owned();
+
+    assert_eq!(repo.ok("get ADR-001")["url"], link);
+    assert!(link.starts_with(&site), "{link}");
+    let page = repo.sh(&format!("curl -fsSL {link}"));
+    says(&page, "One <strong>row</strong> each.");
+    let source = page
+        .split('"')
+        .find(|part| part.contains("/pictures/") && !part.contains("/src/"))
+        .unwrap();
+    assert_eq!(repo.sh(&format!("curl -fsSL {site}{source}")), picture);
+}
