@@ -34,7 +34,7 @@ in_clone() {
 
 say "Share a ledger through the remote, and create a numbered document."
 in_clone one 'forgeplan init --remote origin'
-in_clone one 'forgeplan new prd "Authentication system"'
+in_clone one 'forgeplan new prd "Authentication system" --no-edit'
 
 say "An agent claims it."
 in_clone one 'forgeplan claim PRD-001 --agent worker-1 --note "implementing FR-003"'

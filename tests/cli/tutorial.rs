@@ -1,7 +1,7 @@
 //! Types the commands of the tutorial and the README into a terminal, and compares what it shows.
 //!
 //! In a `console` block, `ana$ ` and `ben$ ` start a command in that person's clone. An editor
-//! replaces the file's sections with the last `markdown` block. `UPDATE_DOCS=1` rewrites the output.
+//! replaces the file's sections with the page's `markdown` block. `UPDATE_DOCS=1` rewrites the output.
 
 use crate::prelude::*;
 use crate::terminal::Terminal;
@@ -19,12 +19,15 @@ impl<'w> Team<'w> {
         let ben = world.clone("ben");
         ana.git(&format!("config --global core.editor {editor}"));
         ana.git("config --global core.pager cat");
-        ben.sh("git config user.name Ben; git config user.email ben@example.invalid");
+        ben.belongs_to("Ben");
+        ben.sh("git commit -q --allow-empty -m 'Join the shop'; git push -q");
+        ana.git("pull -q");
         Self { ana, ben }
     }
 
-    /// The line and what the terminal answers, or nothing if the line is no command.
-    fn type_in(&self, line: &str) -> Option<String> {
+    /// The line and what the terminal answers, or nothing if the line is no command. `later` has the
+    /// page's lines after it, among them the answers to its questions.
+    fn type_in(&self, line: &str, later: &[&str]) -> Option<String> {
         let (clone, command) = match line.split_once("$ ")? {
             ("ana", command) => (&self.ana, command),
             ("ben", command) => (&self.ben, command),
@@ -33,7 +36,15 @@ impl<'w> Team<'w> {
         clone.world.advance(1);
         let now = clone.world.now().to_rfc3339();
         let script = format!("export GIT_AUTHOR_DATE={now} GIT_COMMITTER_DATE={now}; {command}");
-        let screen = Terminal::sized(clone, 80, 60, &script).at("[exit ", "").text();
+        let mut terminal = Terminal::sized(clone, 80, 60, &script);
+        let output = later.iter().take_while(|line| !line.contains("$ "));
+        for (question, answer) in
+            output.filter_map(|line| line.strip_prefix("✔ ")?.split_once(" · "))
+        {
+            terminal
+                .at(&format!("? {question}"), &format!("{}\r", answer.trim_start_matches("none")));
+        }
+        let screen = terminal.at("[exit ", "").text();
         let (answer, _) = screen.rsplit_once("[exit ")?;
         Some(format!("{line}\n{answer}"))
     }
@@ -44,11 +55,14 @@ fn replayed(page: &str) -> String {
     let world = World::new();
     let team = Team::new(&world);
     let mut parts: Vec<String> = page.split("```").map(String::from).collect();
+    let typed = parts.iter().find_map(|part| part.strip_prefix("markdown\n"));
+    world.write("typed", typed.unwrap_or_default());
     for part in &mut parts {
-        if let Some(typed) = part.strip_prefix("markdown\n") {
-            world.write("typed", typed);
-        } else if part.starts_with("console\n") {
-            let session: String = part.lines().filter_map(|line| team.type_in(line)).collect();
+        if part.starts_with("console\n") {
+            let lines = Vec::from_iter(part.lines());
+            let session: String = (0..lines.len())
+                .filter_map(|at| team.type_in(lines[at], &lines[at + 1..]))
+                .collect();
             *part = format!("console\n{session}");
         }
     }
