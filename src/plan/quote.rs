@@ -13,6 +13,8 @@ use crate::model::{Error, Result};
 
 /// How many of the words before a quotation are stored with it.
 const CONTEXT_WORDS: usize = 6;
+/// How many of those words must be unchanged to tell that a quotation is in the same place.
+const ENOUGH_WORDS: usize = 3;
 
 /// A quotation that was found in a text, with the context needed to find it again.
 pub struct Quote {
@@ -74,7 +76,6 @@ impl<'t> Haystack<'t> {
     /// Returns the byte range at which the text has a comment's quotation. Returns None if the
     /// comment quotes nothing, or if the quoted words have been changed.
     pub fn locate(&self, comment: &Comment) -> Option<Range<usize>> {
-        const ENOUGH_WORDS: usize = 3;
         let follows = comment.quote_follows.as_deref().unwrap_or_default();
         let places = self.find_all(comment.quote.as_ref()?);
         let place = best_match(self.text, &places, follows)?;
@@ -84,6 +85,7 @@ impl<'t> Haystack<'t> {
             false => {
                 is_distinctive(&self.text[place.clone()])
                     || has_similar_context(self.text, place, follows)
+                    || has_same_lead_in(self.text, place, comment)
             }
         };
         is_same.then(|| place.clone())
@@ -105,6 +107,17 @@ fn is_distinctive(quotation: &str) -> bool {
 fn has_similar_context(text: &str, place: &Range<usize>, follows: &str) -> bool {
     let actual = words_before(text, place.start);
     2 * words(follows).filter(|word| actual.contains(word)).count() >= words(follows).count()
+}
+
+/// Whether the sentence at `place` leads up to a comment's quotation as it did before, whatever has
+/// happened to the sentences before it.
+fn has_same_lead_in(text: &str, place: &Range<usize>, comment: &Comment) -> bool {
+    let sentence = text[..place.start].rsplit(['.', '!', '?', '\n']).next().unwrap_or_default();
+    let follows = comment.quote_follows.as_deref().unwrap_or_default();
+    match words(sentence).count() {
+        0 => comment.quote.as_deref() == Some(&text[place.clone()]),
+        lead_in => matching_context(text, place, follows) >= lead_in.min(ENOUGH_WORDS),
+    }
 }
 
 /// Returns the words that a reader of the rendered text sees, which leaves out the addresses of
@@ -228,6 +241,20 @@ mod tests {
             ("Back up the orders hourly. The letter still goes out to all every night.", false),
         ] {
             assert_eq!(find(text, &quote).is_some(), is_found, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_short_quotation_stays_when_the_sentences_before_it_change() {
+        let text = "We run three servers now.\n\nEach session is a row.";
+        for (quotation, changed, is_found) in [
+            ("is a row", "A fourth one is on its way.\n\nEach session is a row.", true),
+            ("Each session", "A fourth one is on its way.\n\nEach session is a row.", true),
+            ("is a row", "A fourth one is on its way.\n\nEach basket is a row.", false),
+            ("Each session", "A cookie, and no table, now holds each session.", false),
+        ] {
+            let quote = find_quote(text, quotation, None).unwrap();
+            assert_eq!(find(changed, &quote).is_some(), is_found, "{quotation} in {changed}");
         }
     }
 
