@@ -454,3 +454,19 @@ fn a_fork_from_before_a_revocation_gains_nothing() {
         assert!(ana.ok("key list")["keys"][0]["revoked_at"].is_null());
     }
 }
+
+#[test]
+fn only_an_admin_removes_a_comment_of_someone_else() {
+    skip_unless!(has_program("ssh-keygen"), "ssh-keygen");
+    let world = World::new();
+    let Team { ana, ben, eve, .. } = &Team::new(&world);
+    eve.ok("comment adr-1 'Something rude'");
+    ben.refused("comment adr-1 --remove 1 -m Rude", "validation_failed");
+    says(ben.run("get adr-1").stdout, "Something rude");
+
+    ana.ok("comment adr-1 --remove 1 -m Rude");
+
+    assert!(!ben.run("get adr-1").stdout.contains("Something rude"));
+    says(ben.run("log --forced").stdout, "ADR-001");
+    ben.ok("verify");
+}
