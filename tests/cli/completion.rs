@@ -16,7 +16,7 @@ fn values_come_from_the_mirror_with_no_network() {
         ("get A", "ADR-001\tKeep sessions"),
         ("link task-1 ad", "adr-001\tKeep sessions"),
         ("release ", "ADR-001\tKeep sessions"),
-        ("new ta", "task\twork that needs no document"),
+        ("new ta", "task\ta piece of work, for a person or an agent"),
         ("list --state=done,cl", "--state=done,claimed"),
         ("list --status rej", "rejected"),
         ("list --tag t", "team=web"),

@@ -240,7 +240,7 @@ fn an_agent_cannot_put_a_secret_into_the_ledger() {
         echo $DEPLOY_TOKEN >> $FORGEPLAN_PATH; touch one";
     says(
         run_fleet(&world, &a, "--commit --check true", agent),
-        "the text has the value of DEPLOY_TOKEN",
+        "task-001-one.md has the value of DEPLOY_TOKEN",
     );
     assert!(!remote.git("log -p --all").contains(SECRET));
 }

@@ -9,6 +9,12 @@ fn lose(remote: &Repo, clone: &Repo, lost: &[&str]) {
     remote.git(&format!("update-ref {REF} {before}"));
 }
 
+/// Checks that the clone finds the remote rewound and is offered `sync --restore`, and runs that.
+fn restore(clone: &Repo) -> Value {
+    says(&clone.refused("list", "ledger_rewound")["_next_action"], "forgeplan sync --restore");
+    clone.ok("sync --restore")
+}
+
 #[test]
 fn the_fix_keeps_what_both_sides_have() {
     let world = World::new();
@@ -33,7 +39,7 @@ fn the_fix_keeps_what_both_sides_have() {
     b.ok("update adr-1 --body 'One.\n\nTwo.\n\nThree, too.'");
     b.ok("comment adr-1 'Another'");
 
-    let merged = a.follow(&a.refused("list", "ledger_rewound"))["merged_back"].clone();
+    let merged = restore(&a)["merged_back"].clone();
     assert_eq!(column(&merged["renumbered"], "to"), ["NOTE-002"]);
     assert_eq!(merged["updated"], json!(["ADR-001", "TASK-001"]));
     assert_eq!(column(&merged["dropped_claims"], "id"), ["RFC-001"]);
@@ -83,7 +89,7 @@ fn every_clone_restores_after_a_newcomer_started_afresh_and_nothing_comes_twice(
     newcomer.ok("init --remote origin");
     newcomer.ok("new task Theirs");
     for clone in [&first, &behind, &ahead] {
-        let merged = clone.follow(&clone.refused("list", "ledger_rewound"));
+        let merged = restore(clone);
         assert_eq!(merged["merged_back"]["conflicts"], json!([]));
     }
     assert_eq!(column(&newcomer.ok("list"), "title"), ["Theirs", "Ours"]);

@@ -42,9 +42,9 @@ fn each_step_of_a_review_is_in_one_inbox_until_it_is_dealt_with() {
     assert_eq!(ana.ok("inbox --agent ben")["count"], 1);
 
     ben.ok("comment adr-1 Why? --on 'session is a row' --request-changes");
-    assert_eq!((needs(&ana), needs(&ben)), (vec!["comment".to_owned()], vec![]));
+    assert_eq!((needs(&ana), needs(&ben)), (vec!["objection".to_owned()], vec![]));
     ana.ok("comment adr-1 'It is shared' --reply 1");
-    assert_eq!((needs(&ana), needs(&ben)), (vec![], vec!["reply".to_owned()]));
+    assert_eq!((needs(&ana), needs(&ben)), (vec![], vec!["answered".to_owned()]));
     ben.ok("comment adr-1 --resolve 1 --approve");
     assert_eq!((needs(&ana), needs(&ben)), (vec!["accept".to_owned()], vec![]));
 

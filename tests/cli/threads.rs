@@ -43,9 +43,10 @@ fn a_full_thread_refuses_comments_and_claims_go_on() {
         "16 KiB",
     );
     let long = format!("comment task-1 {}", "x".repeat(16_300));
-    (0..64).for_each(|_| _ = repo.ok(&long));
+    (0..56).for_each(|_| _ = repo.ok(&long));
     says(&repo.refused(&long, "invalid_input")["message"], "full");
     says(&repo.ok(&format!("claim task-1 --note {}", "y".repeat(4000)))["warnings"], "full");
+    repo.ok("comment task-1 Shorter --request-changes");
     assert_eq!(repo.ok("get task-1")["comments"].as_array().unwrap().len(), 20);
     for budget in [1000, 5000] {
         for flags in ["", "--json"] {
