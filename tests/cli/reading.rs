@@ -26,14 +26,14 @@ fn output_fits_80_and_120_columns() {
             "health",
             "validate epic-1",
             "claim task-1",
-            "new poem A",
+            "list --type poem",
         ] {
             let mut terminal = Terminal::sized(&repo, width, 60, &format!("forgeplan {line}"));
             screens += &format!("$ forgeplan {line}\n{}\n\n", terminal.at("[exit", "").text());
         }
         snapshot(&format!("terminal_{width}"), &screens);
     }
-    assert!(Terminal::sized(&repo, 80, 60, "forgeplan").end(2).lines().count() <= 30);
+    assert!(Terminal::sized(&repo, 80, 60, "forgeplan").end(0).lines().count() <= 30);
 }
 
 #[test]

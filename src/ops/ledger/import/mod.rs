@@ -91,7 +91,7 @@ pub struct Imported {
 impl Operation for Request {
     const ABOUT: About = About::new(
         "import",
-        "Import ADRs, a checklist, or the records of Backlog.md, beads or ForgePlan",
+        "Import ADRs, a checklist, Backlog.md, beads or ForgePlan",
     )
     .examples(&[
         "import docs/adr --dry-run",
