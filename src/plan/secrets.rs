@@ -55,10 +55,15 @@ const TOKEN_STARTS: [&str; 20] = [
 /// line ends are escaped.
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: [^\n\\]*)+[A-Za-z0-9+/]{40}";
 
+/// The pattern of what may stand before a token. A quoted string in JSON or YAML has an escape such
+/// as `\n` there, which ends in a letter or a digit.
+const BEFORE_TOKEN: &str = r"\b|_|\\[nrt]|\\u[[:xdigit:]]{4}";
+
+// In both patterns, the first group is what comes before the secret, and the second is the secret.
 static TOKEN_PATTERN: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!(r"\b(?:{})", TOKENS.join("|"))));
+    LazyLock::new(|| compile(&format!("({BEFORE_TOKEN})({})", TOKENS.join("|"))));
 static KEY_PATTERN: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!(r"{PRIVATE_KEY}(?:[A-Za-z0-9+/=\s]|\\[rn])*")));
+    LazyLock::new(|| compile(&format!(r"()({PRIVATE_KEY}(?:[A-Za-z0-9+/=\s]|\\[rn])*)")));
 
 fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("the patterns above are valid")
@@ -90,7 +95,8 @@ pub struct FoundSecret<'t> {
 /// secret anywhere.
 #[derive(Default)]
 pub struct Secrets {
-    /// Each line of each secret value with its variable's name, the longest first.
+    /// Each line of each secret value with its variable's name, the longest first. A line that a
+    /// quoted string would spell with escapes is here in both spellings.
     values: Vec<(String, String)>,
 }
 
@@ -106,7 +112,11 @@ impl Secrets {
                 None => continue,
             };
             let lines = secret.lines().map(str::trim).filter(|line| !is_setting(line));
-            values.extend(lines.map(|line| (line.to_owned(), name.clone())));
+            for line in lines {
+                values.push((line.to_owned(), name.clone()));
+                let in_quotes = line.replace('\\', r"\\").replace('"', r#"\""#);
+                values.extend((in_quotes != line).then(|| (in_quotes, name.clone())));
+            }
         }
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         Self { values }
@@ -131,7 +141,8 @@ impl Secrets {
             if !needs.iter().any(|part| text.contains(part)) {
                 continue;
             }
-            let real = pattern.find_iter(text.as_bytes()).filter(|matched| {
+            let matches = pattern.captures_iter(text.as_bytes()).filter_map(|groups| groups.get(2));
+            let real = matches.filter(|matched| {
                 kind == SecretKind::PrivateKey || !is_placeholder(matched.as_bytes())
             });
             found.extend(real.map(|matched| FoundSecret {
@@ -148,7 +159,7 @@ impl Secrets {
     pub fn mask(&self, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         for pattern in [&KEY_PATTERN, &TOKEN_PATTERN] {
-            bytes = pattern.replace_all(&bytes, MASK.as_bytes()).into_owned();
+            bytes = pattern.replace_all(&bytes, format!("${{1}}{MASK}").as_bytes()).into_owned();
         }
         let text = String::from_utf8_lossy(&bytes).into_owned();
         let text = self.values.iter().fold(text, |text, (value, _)| text.replace(value, MASK));
@@ -303,6 +314,7 @@ mod tests {
             ("expected true, USE_AUTH=true", "expected true, USE_AUTH=true"),
             ("DB_PASSWORD=from-a-file sort_key=name", "DB_PASSWORD=*** sort_key=name"),
             ("401 for ghp_RANDOM.", "401 for ***."),
+            (r"401\nghp_RANDOM", r"401\n***"),
             ("BEGIN\nRANDOMRANDOM\nRANDOM\n-----END", "***-----END"),
         ] {
             assert_eq!(secrets().mask(&filled_in(text)), expected);
@@ -330,6 +342,10 @@ mod tests {
             ),
             ("token: ghp_RANDOM", Some(SecretKind::Token)),
             ("npm_RANDOM", Some(SecretKind::Token)),
+            (r#""use this:\nghp_RANDOM""#, Some(SecretKind::Token)),
+            (r#""token\u0009ghp_RANDOM""#, Some(SecretKind::Token)),
+            ("_ghp_RANDOM_", Some(SecretKind::Token)),
+            ("ROUGHghp_RANDOM", None),
             ("token: ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", None),
             ("AKIAIOSFODNN7EXAMPLE", None),
             ("BEGIN\r\nRANDOMRANDOM", Some(SecretKind::PrivateKey)),

@@ -12,6 +12,7 @@ use crate::model::usage::AttemptCost;
 use crate::model::{Error, Id, Note, Result, layout};
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::LedgerEdit;
+use crate::operation::secret_guard;
 use crate::plan::rules::{FileChange, LedgerView};
 
 /// Adds a comment to the thread of `id`, and fails if the thread is full.
@@ -38,6 +39,8 @@ pub fn keep_note(
     if says_something {
         let item = Comment::new(edit.who().name, edit.now(), kind, text);
         if !edit.tx.add_comment(id, &item)? {
+            // A claim may still get the note, and the guard against secrets does not read claims.
+            secret_guard::check_text(edit.tx, None, text)?;
             edit.warn(format!("the thread of {id} is full, so the note is not added to it"));
         }
     }

@@ -70,6 +70,13 @@ fn a_text_with_a_secret_is_refused_wherever_it_is_typed() {
         says(&refusal["message"], "a password in a URL");
         assert!(!refusal.to_string().contains("hunter2"), "{refusal}");
     }
+    let token = format!("ghp_{}", "aB3dE6gH9jK2".repeat(3));
+    for command in ["comment TASK-001", "claim TASK-001 --note", "update TASK-001 --hold"] {
+        for space in ['\n', '\t'] {
+            let line = format!("{command} 'Use this:{space}{token}'");
+            says(&repo.refused(&line, "invalid_input")["message"], "an access token");
+        }
+    }
     repo.edit(&repo.file_of("TASK-001"), "Text", URL);
     says(repo.run("sync").stdout, "a password in a URL");
     assert_eq!(repo.tip(), before);

@@ -89,16 +89,14 @@ pub struct Imported {
 }
 
 impl Operation for Request {
-    const ABOUT: About = About::new(
-        "import",
-        "Import ADRs, a checklist, Backlog.md, beads or ForgePlan",
-    )
-    .examples(&[
-        "import docs/adr --dry-run",
-        "import specs/001-cart/tasks.md",
-        "import .beads/issues.jsonl",
-    ])
-    .tool(Toolset::All, Effect::Alters, "Import ADRs, Backlog.md, beads or ForgePlan.");
+    const ABOUT: About =
+        About::new("import", "Import ADRs, a checklist, Backlog.md, beads or ForgePlan")
+            .examples(&[
+                "import docs/adr --dry-run",
+                "import specs/001-cart/tasks.md",
+                "import .beads/issues.jsonl",
+            ])
+            .tool(Toolset::All, Effect::Alters, "Import ADRs, Backlog.md, beads or ForgePlan.");
     type Outcome = Imported;
 
     /// Reads and parses the source, and then imports it in one write, or with `--dry-run` only
