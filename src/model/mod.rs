@@ -24,6 +24,7 @@ pub mod meta;
 pub mod person;
 pub mod picture;
 pub mod record;
+pub mod removed_words;
 pub mod repository_name;
 pub mod settings;
 pub mod ssh_key;

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
+use super::removed_words::REMOVED;
 use super::text::{normalize, one_line, shorten};
 use super::usage::Usage;
 use super::{Agent, CommitId, Error, MaybeKnown, Person, Result, Time, yaml};
@@ -226,12 +227,22 @@ impl Comment {
     /// Returns the entry as it is shown once it has been removed.
     pub fn without_text(self) -> Self {
         Self {
-            text: "(removed)".into(),
+            text: REMOVED.into(),
             removed: true,
             quote: None,
             quote_follows: None,
             quote_repeats: false,
             ..self
+        }
+    }
+
+    /// Whether this is the same entry as `other` of another thread, even if only one of the two
+    /// threads has removed it.
+    fn is_copy_of(&self, other: &Self) -> bool {
+        let renumbered = Self { number: other.number, ..self.clone() };
+        match self.removed || other.removed {
+            true => renumbered.without_text() == other.clone().without_text(),
+            false => renumbered == *other,
         }
     }
 
@@ -283,15 +294,37 @@ impl Thread {
     /// Reads a thread, without the texts of the comments that have been removed. Every view gets its
     /// comments from here.
     pub fn read(bytes: &[u8]) -> Self {
-        let thread = Self(normalize(&String::from_utf8_lossy(bytes)));
-        if !thread.0.contains("\n  removes: ") {
-            return thread;
+        let thread = Self::as_stored(bytes);
+        match thread.named_by_removals() {
+            numbers if numbers.is_empty() => thread,
+            numbers => thread.without_texts(&numbers),
         }
-        let removals = thread
-            .numbered()
-            .filter(|entry| entry.kind == CommentKind::Removal && entry.removes < entry.number);
-        let removed = removals.filter_map(|entry| entry.removes).collect();
-        thread.without_texts(&removed)
+    }
+
+    fn as_stored(bytes: &[u8]) -> Self {
+        Self(normalize(&String::from_utf8_lossy(bytes)))
+    }
+
+    /// Returns the removed comments of a thread's file with their texts, so that a view of the
+    /// history can leave out whatever repeats them.
+    pub fn removed_comments(bytes: &[u8]) -> Vec<Comment> {
+        let thread = Self::as_stored(bytes);
+        let numbers = thread.named_by_removals();
+        if numbers.is_empty() {
+            return Vec::new();
+        }
+        let is_removed = |entry: &Comment| entry.number.is_some_and(|at| numbers.contains(&at));
+        thread.numbered().filter(is_removed).collect()
+    }
+
+    /// Returns the numbers of the entries that a later entry removes.
+    fn named_by_removals(&self) -> HashSet<usize> {
+        if !self.0.contains("\n  removes: ") {
+            return HashSet::new();
+        }
+        let is_removal =
+            |entry: &Comment| entry.kind == CommentKind::Removal && entry.removes < entry.number;
+        self.numbered().filter(is_removal).filter_map(|entry| entry.removes).collect()
     }
 
     /// Returns the numbers of the comments that have been removed.
@@ -364,9 +397,7 @@ impl Thread {
                 removes: renumber(comment.removes),
                 ..comment.clone()
             };
-            let same = existing.iter().find(|entry| {
-                Comment { number: renumbered.number, ..(*entry).clone() } == renumbered
-            });
+            let same = existing.iter().find(|entry| entry.is_copy_of(&renumbered));
             if let Some(number) = same.and_then(|same| same.number) {
                 numbers.insert(comment.number, number);
             } else if wanted(&comment) {

@@ -1,6 +1,6 @@
 //! Walks the ledger's whole history once, for the commands that need all of it.
 
-use super::threads::RemovedComments;
+use super::removed_comments::RemovedComments;
 use crate::ledger::Snapshot;
 use crate::model::{Result, Time};
 use crate::plan::claim_history::{ClaimHistory, ClaimPeriod, WorkLocations};
@@ -52,9 +52,11 @@ pub fn read(
         } else {
             recorded.changes_to_narrate()?
         };
-        removed_comments.leave_out_of(&mut changes)?;
+        removed_comments.leave_out_of_changes(&mut changes)?;
         listener.commit(revision, &changes);
-        for entry in timeline.entries_for(revision, &changes) {
+        let mut entries = timeline.entries_for(revision, &changes);
+        removed_comments.leave_out_of_entries(&mut entries)?;
+        for entry in entries {
             visit_entry(listener, entry, Some((revision, &changes)));
         }
     }

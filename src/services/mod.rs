@@ -17,6 +17,7 @@ pub mod output_folder;
 pub mod path_arguments;
 pub mod people;
 pub mod placement;
+pub mod removed_comments;
 pub mod status_change;
 pub mod submission;
 pub mod threads;

@@ -1,19 +1,14 @@
 //! Adds comments to a thread, and reads its latest ones.
 
-use std::collections::{HashMap, HashSet};
-
 use crate::ledger::Snapshot;
 use crate::model::hint::step;
-use crate::model::layout::LedgerPath;
-use crate::model::meta::PEOPLE;
 use crate::model::text::count;
-use crate::model::thread::{Comment, CommentKind, LATEST, Thread};
+use crate::model::thread::{Comment, CommentKind, LATEST};
 use crate::model::usage::AttemptCost;
 use crate::model::{Error, Id, Note, Result, layout};
 use crate::operation::context::Context;
 use crate::operation::ledger_edit::LedgerEdit;
 use crate::operation::secret_guard;
-use crate::plan::rules::{FileChange, LedgerView};
 
 /// Adds a comment to the thread of `id`, and fails if the thread is full.
 pub fn append(edit: &mut LedgerEdit, id: &Id, comment: &Comment) -> Result<()> {
@@ -73,34 +68,4 @@ pub fn read_latest(snapshot: &Snapshot, id: &Id) -> Result<(Vec<Comment>, Option
     let warning =
         (broken > 0).then(|| format!("{path}: {} cannot be read", count(broken, "comment")));
     Ok((entries.into_iter().rev().flatten().collect(), warning))
-}
-
-/// The comments that have been removed by now, for a view of the history to leave out.
-pub struct RemovedComments<'r, 's> {
-    now: &'r Snapshot<'s>,
-    numbers_by_id: HashMap<Id, HashSet<usize>>,
-}
-
-impl<'r, 's> RemovedComments<'r, 's> {
-    pub fn new(now: &'r Snapshot<'s>) -> Self {
-        Self { now, numbers_by_id: HashMap::new() }
-    }
-
-    /// Takes their texts out of both sides of each change to a thread.
-    pub fn leave_out_of(&mut self, changes: &mut [FileChange]) -> Result<()> {
-        if !self.now.meta().has_feature(PEOPLE) {
-            return Ok(());
-        }
-        for FileChange { path, before, after } in changes {
-            let Some(LedgerPath::Thread(id)) = LedgerPath::parse(path) else { continue };
-            if !self.numbers_by_id.contains_key(&id) {
-                self.numbers_by_id.insert(id.clone(), self.now.thread(&id)?.removed_numbers());
-            }
-            let numbers = &self.numbers_by_id[&id];
-            for bytes in before.iter_mut().chain(after).filter(|_| !numbers.is_empty()) {
-                *bytes = Thread::read(bytes).without_texts(numbers).as_str().into();
-            }
-        }
-        Ok(())
-    }
 }

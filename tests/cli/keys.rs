@@ -461,10 +461,13 @@ fn only_an_admin_removes_a_comment_of_someone_else() {
     let world = World::new();
     let Team { ana, ben, eve, .. } = &Team::new(&world);
     eve.ok("comment adr-1 'Something rude'");
+    eve.ok("update adr-1 --hold 'Something ruder'");
     ben.refused("comment adr-1 --remove 1 -m Rude", "validation_failed");
+    ben.refused("comment adr-1 --remove 2 -m Rude", "validation_failed");
     says(ben.run("get adr-1").stdout, "Something rude");
 
     ana.ok("comment adr-1 --remove 1 -m Rude");
+    ana.ok("comment adr-1 --remove 2 -m Rude");
 
     assert!(!ben.run("get adr-1").stdout.contains("Something rude"));
     says(ben.run("log --forced").stdout, "ADR-001");

@@ -132,6 +132,49 @@ fn a_removed_comment_is_in_no_view() {
     says(ben.run("get TASK-001").stdout, "It had a password");
 }
 
+#[test]
+fn a_removed_note_is_in_no_view_either() {
+    for (setup, line) in [
+        ("claim TASK-001", "claim TASK-001 --note"),
+        ("claim TASK-001", "release TASK-001 --note"),
+        ("claim TASK-001", "release TASK-001 --to Ana --note"),
+        ("claim TASK-001", "release TASK-001 --hold"),
+        ("claim TASK-001", "release TASK-001 --review --note"),
+        ("claim TASK-001", "release TASK-001 --done --note"),
+        ("update TASK-001 --hold Why", "update TASK-001 --unhold --message"),
+    ] {
+        let world = World::new();
+        let [ana, ben] = ana_and_ben(&world);
+        ben.ok(setup);
+        ben.ok(&format!("{line} 'Try this:\n{URL}' --allow-secret"));
+        let number = ben.ok("get TASK-001")["comments"].as_array().unwrap().len();
+
+        ben.ok(&format!("comment TASK-001 --remove {number} -m Leak"));
+
+        for view in ["get TASK-001", "list", "claims", "inbox", "diff TASK-001", "log -p", "export"]
+        {
+            let shown = ana.ok(view).to_string();
+            assert!(!shown.contains("hunter2"), "{view} after {line}: {shown}");
+        }
+        assert_eq!(ben.sh("grep -rl hunter2 .forgeplan || true"), "", "{line}");
+        ana.ok("verify");
+    }
+}
+
+#[test]
+fn a_removal_outlasts_a_restore_of_the_remote() {
+    let world = World::new();
+    let [ana, _] = ana_and_ben(&world);
+    ana.ok(&format!("comment TASK-001 {URL} --allow-secret"));
+    ana.ok("comment TASK-001 --remove 1 -m Leak");
+    ana.git(&format!("push -q --force origin {REF}~1:{REF}"));
+    world.clone("cy").ok("new task Ship");
+
+    ana.ok("sync --restore");
+
+    assert_eq!(column(&ana.ok("get TASK-001")["comments"], "text"), ["(removed)", "Leak"]);
+}
+
 /// Commits a line to a file on the clone's branch `pay`, pushes it, and submits TASK-001.
 fn submit(clone: &Repo, file: &str) {
     clone.ok("claim TASK-001");

@@ -14,6 +14,7 @@ use crate::plan::approval::code_under_review;
 use crate::plan::rules::FileChange;
 use crate::plan::text_digests;
 use crate::services::code_diff::{self, CodeDiff};
+use crate::services::removed_comments::RemovedComments;
 use crate::working_files::LastSeen;
 
 #[derive(Args, Deserialize, JsonSchema)]
@@ -114,6 +115,8 @@ impl Operation for Request {
 pub struct ComparedVersions {
     /// The older version, or `None` if there is none.
     pub old: Option<StoredArtifact>,
+    /// The older version's text, without the words of comments that have been removed since.
+    old_text: String,
     /// The current version, with any unrecorded edits.
     pub new: Artifact,
     revision: String,
@@ -142,8 +145,7 @@ impl ComparedVersions {
     /// Returns the old and the new text to compare. The old one is empty if there is no older
     /// version.
     pub fn texts(&self) -> (String, String) {
-        let before = self.old.as_ref().map(|old| text_to_compare(&old.artifact));
-        (before.unwrap_or_default(), text_to_compare(&self.new))
+        (self.old_text.clone(), text_to_compare(&self.new))
     }
 }
 
@@ -187,7 +189,7 @@ impl Request {
             && !self.since_accepted
             && !unrecorded_edits
             && code_under_review(new.record()).is_some();
-        let (old, change) = match (self.since, &self.from) {
+        let (old, mut change) = match (self.since, &self.from) {
             (None, None) if self.since_review => (last_reviewed(snapshot, id, &who.name)?, None),
             (None, None) if self.since_accepted => (Some(last_accepted(snapshot, &stored)?), None),
             (Some(_), Some(_)) => return Err(Error::invalid("give `since` or `from`, not both")),
@@ -201,8 +203,16 @@ impl Request {
             (None, None) => before_last_change(snapshot, id)?,
         };
         LastSeen::for_caller(cx, &who).note_read(&stored.artifact);
+        let mut removed_comments = RemovedComments::new(snapshot);
+        let mut old_text =
+            old.as_ref().map_or(Vec::new(), |old| text_to_compare(&old.artifact).into());
+        removed_comments.leave_out_of_file(&new.path, &mut old_text)?;
+        if let Some(change) = &mut change {
+            removed_comments.leave_out_of_reason(id, &mut change.reason)?;
+        }
         Ok(ComparedVersions {
             old,
+            old_text: String::from_utf8_lossy(&old_text).into_owned(),
             new,
             revision: stored.revision,
             unrecorded_edits,

@@ -40,6 +40,9 @@ fn check_file(
     change: &FileChange,
     meta_after: &Meta,
 ) -> Result<Option<Id>> {
+    if let Some(id) = threads::only_removes_words(commit, change) {
+        return Ok(Some(id));
+    }
     let is_newer = commit.format() == Format::Two && layout::is_reserved_for_newer(&change.path);
     match LedgerPath::parse(&change.path) {
         _ if is_newer && commit.may(Power::WriteUnknownPaths) => Ok(None),

@@ -2,7 +2,9 @@
 
 use super::powers::Power;
 use super::proposed_commit::{FileChange, ProposedCommit};
-use crate::model::thread::{CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
+use crate::model::layout::{self, LedgerPath};
+use crate::model::removed_words::without_words;
+use crate::model::thread::{Comment, CommentKind, MAX_COMMENT_BYTES, MAX_THREAD_BYTES, Thread};
 use crate::model::{Action, Error, Format, Id, Result};
 use crate::plan::text_digests::{body_digest, text_digest};
 
@@ -63,4 +65,26 @@ pub fn check(commit: &ProposedCommit, id: &Id, change: &FileChange) -> Result<()
         }
     }
     Ok(())
+}
+
+/// Returns the ID of a claim or an artifact whose change does nothing but take out the words of a
+/// comment that is removed after this commit. `check` judges the removal itself.
+pub fn only_removes_words(commit: &ProposedCommit, change: &FileChange) -> Option<Id> {
+    let ([id], Some(before), Some(after)) = (&commit.event.ids[..], &change.before, &change.after)
+    else {
+        return None;
+    };
+    let is_of_id = || match LedgerPath::parse(&change.path) {
+        Some(LedgerPath::Claim(claimed)) => claimed == *id,
+        Some(LedgerPath::Artifact { name, .. }) => id.names_file(name),
+        _ => false,
+    };
+    if commit.event.action != Action::Comment || !is_of_id() {
+        return None;
+    }
+    let thread_path = layout::thread_path(id);
+    let thread = commit.changes.iter().find(|change| change.path == thread_path);
+    let removed = thread.and_then(|change| change.after.as_deref()).map(Thread::removed_comments);
+    let explains_it = |comment: &Comment| without_words(before, &comment.text) == *after;
+    removed.iter().flatten().any(explains_it).then(|| id.clone())
 }

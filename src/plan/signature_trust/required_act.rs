@@ -24,15 +24,18 @@ impl Trust {
         if let Some(gates) = new_gates(changes).filter(|gates| *gates != self.gates) {
             return Some(Act::SetGates(gates));
         }
-        if let [change] = Vec::from_iter(changes.iter().filter(|change| change.path != META))[..]
-            && let Some(removal) = removal_in(change).filter(|_| event.forced)
-        {
-            return Some(removal);
-        }
         let texts: Texts =
             changes.iter().filter_map(|change| self.newly_accepted(change)).collect();
         let mut verdicts: Vec<Act> =
             changes.iter().flat_map(|change| self.verdicts_in(change)).collect();
+        // Force lets a commit remove the comments of others, so it must be an admin's.
+        let removals = changes.iter().filter(|_| event.forced).flat_map(removals_in);
+        let mut removals = Vec::from_iter(removals);
+        match removals.len() {
+            0 => {}
+            1 if texts.is_empty() && verdicts.is_empty() => return removals.pop(),
+            _ => return Some(Act::Force(texts)),
+        }
         if event.action == Action::Comment && texts.is_empty() && verdicts.len() == 1 {
             return verdicts.pop();
         }
@@ -112,14 +115,11 @@ fn added_to_thread(change: &FileChange) -> Option<(Id, Thread)> {
     Some((id, Thread::read(after.strip_prefix(before).unwrap_or_default())))
 }
 
-/// Returns the act of removing a comment, if the change appends a removal and nothing else.
-fn removal_in(change: &FileChange) -> Option<Act> {
-    let (id, added) = added_to_thread(change)?;
-    let [Some(entry)] = &Vec::from_iter(added.entries())[..] else { return None };
-    Some(Act::RemoveComment {
-        id,
-        number: entry.removes.filter(|_| entry.kind == CommentKind::Removal)?,
-    })
+/// Returns an act for each removal of a comment that a change appends to a thread.
+fn removals_in(change: &FileChange) -> Vec<Act> {
+    let Some((id, added)) = added_to_thread(change) else { return Vec::new() };
+    let numbers = added.entries().flatten().filter_map(|entry| entry.removes);
+    numbers.map(|number| Act::RemoveComment { id: id.clone(), number }).collect()
 }
 
 /// Returns the new gate settings, if the changes alter those in `ledger.yaml`.

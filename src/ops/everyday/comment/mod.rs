@@ -492,7 +492,7 @@ renders!(Commented, |commented, out| {
         }
         (Some(CommentKind::Removal), _) => {
             out.wrote(format_args!("Removed #{} from {id}", cell(&comment.removes)));
-            out.line("The ledger's history still has it, in every clone. If it had a secret, change that secret.");
+            out.line("The ledger's history still has it, and so has the thread's file, in every clone and on the git host. If it had a secret, change that secret.");
         }
         (_, Some(number)) => out.wrote(format_args!("Resolved #{number} on {id}")),
         _ => out.wrote(format_args!("Commented on {id}, as #{}", cell(&comment.number))),

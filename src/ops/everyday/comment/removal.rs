@@ -1,6 +1,8 @@
 //! Removes a comment from every view, as `comment --remove` does. The history keeps it.
 
+use crate::model::layout;
 use crate::model::meta::PEOPLE;
+use crate::model::removed_words::without_words;
 use crate::model::thread::{Comment, CommentKind};
 use crate::operation::prelude::*;
 use crate::plan::approval::objections;
@@ -50,9 +52,7 @@ pub fn remove(
         }
         edit.tx.record_force();
     }
-    if comment.kind != CommentKind::Comment {
-        edit.warn(format!("this removes only the words of #{number} from the thread; what it recorded stands, and the header of {id} may repeat them"));
-    }
+    remove_copies(edit, id, &comment.text)?;
     let removal = Comment {
         number: Some(thread.entries().len() + 1),
         removes: Some(number),
@@ -61,4 +61,18 @@ pub fn remove(
     append(edit, id, &removal)?;
     edit.tx.meta.require(PEOPLE);
     Ok(Change::new(Action::Comment, format!("remove comment #{number} from {id}"), removal))
+}
+
+/// Takes `words` out of the claim on `id` and out of its header, if either repeats them.
+fn remove_copies(edit: &mut LedgerEdit, id: &Id, words: &str) -> Result<()> {
+    let artifact_path = edit.ledger().find(id)?.map(|artifact| artifact.path);
+    for path in artifact_path.iter().chain([&layout::claim_path(id)]) {
+        let Some(before) = edit.ledger().bytes(path)? else { continue };
+        let after = without_words(&before, words);
+        if after != before {
+            edit.tx.put_file(path, &after);
+            edit.refresh_afterwards(id, artifact_path.as_deref());
+        }
+    }
+    Ok(())
 }

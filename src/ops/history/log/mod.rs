@@ -18,7 +18,7 @@ use crate::plan::timeline::{EntryKind, LogEntry, TimelineBuilder};
 use crate::runner::deferrals;
 use crate::runner::queue::{self, CodeLookup};
 use crate::runner::target::Target;
-use crate::services::threads::RemovedComments;
+use crate::services::removed_comments::RemovedComments;
 use crate::terminal::Screen;
 
 /// How many entries are shown without `--limit`.
@@ -296,11 +296,13 @@ impl Request {
             } else {
                 recorded.changes_to_narrate()?
             };
-            removed_comments.leave_out_of(&mut changes)?;
+            let new_revision = self.id.as_ref().map(|id| recorded.revision_of(id, &changes));
+            removed_comments.leave_out_of_changes(&mut changes)?;
             let mut entries = timeline.entries_for(revision, &changes);
             entries.retain(is_wanted);
-            if let Some((id, entry)) = self.id.as_ref().zip(entries.last_mut()) {
-                entry.revision = recorded.revision_of(id, &changes)?;
+            removed_comments.leave_out_of_entries(&mut entries)?;
+            if let Some((new_revision, entry)) = new_revision.zip(entries.last_mut()) {
+                entry.revision = new_revision?;
             }
             if let Some(last) =
                 entries.last_mut().filter(|last| self.patch && last.commit_hash.is_some())
