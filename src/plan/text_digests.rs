@@ -22,6 +22,11 @@ impl TextDigests {
         Self { text: text_digest(artifact), commit }
     }
 
+    /// Whether this version has the same title and body as `artifact`.
+    pub fn has_text_of(&self, artifact: &Artifact) -> bool {
+        self.text == text_digest(artifact)
+    }
+
     /// Fails with a conflict if the artifact's text or submitted commit is no longer this version.
     /// `outcome` ends the message, by saying what was therefore not done.
     pub fn check_unchanged(&self, artifact: &Artifact, outcome: &str) -> Result<()> {

@@ -192,6 +192,9 @@ fn a_diff_shows_the_submitted_code_and_then_what_changed_since_the_verdict() {
     let whole = ana.ok("diff TASK-001");
     says(&whole["code"]["diff"], "+++ b/pay.rs");
     assert_eq!(whole["diff"], "");
+    // Reading the code must not pass for having read a text that has changed meanwhile.
+    ben.ok("update TASK-001 --body 'Charge twice'");
+    says(&ana.ok("diff TASK-001")["diff"], "+Charge twice");
     ana.ok("comment TASK-001 'It needs a test' --request-changes");
     assert!(ana.ok("diff TASK-001 --since-review")["code"].is_null());
 

@@ -184,6 +184,7 @@ impl Request {
         let unrecorded_edits = view.unrecorded;
         let new = view.readable()?;
         let who = cx.identity(self.agent.as_ref())?;
+        let seen = LastSeen::for_caller(cx, &who);
         let has_range = self.since.is_some() || self.from.is_some() || self.since_review;
         let is_whole_submission = !has_range
             && !self.since_accepted
@@ -199,10 +200,11 @@ impl Request {
             (None, Some(revision)) => {
                 (versions::at_revision(snapshot, id, revision)?.stored(id)?, None)
             }
-            (None, None) if unrecorded_edits || is_whole_submission => (Some(stored.clone()), None),
+            (None, None) if unrecorded_edits => (Some(stored.clone()), None),
+            (None, None) if is_whole_submission => (last_read(snapshot, &seen, &stored)?, None),
             (None, None) => before_last_change(snapshot, id)?,
         };
-        LastSeen::for_caller(cx, &who).note_read(&stored.artifact);
+        seen.note_read(&stored.artifact);
         let mut removed_comments = RemovedComments::new(snapshot);
         let mut old_text =
             old.as_ref().map_or(Vec::new(), |old| text_to_compare(&old.artifact).into());
@@ -235,6 +237,26 @@ fn before_last_change(
         None => ChangeOrigin { by: Agent::from_prose(&made.author), at: made.time, reason: None },
     });
     Ok((versions.next().transpose()?.map(|version| version.stored), made))
+}
+
+/// Returns the newest version that has the text which the caller last read, so that they are shown
+/// what has changed in it before they approve. It is the current one if they have read none.
+fn last_read(
+    snapshot: &Snapshot,
+    seen: &LastSeen,
+    current: &StoredArtifact,
+) -> Result<Option<StoredArtifact>> {
+    let read = seen.last_read(&current.artifact.path);
+    let Some(read) = read.filter(|read| !read.has_text_of(&current.artifact)) else {
+        return Ok(Some(current.clone()));
+    };
+    for version in versions::list(snapshot, current.artifact.id()) {
+        let stored = version?.stored;
+        if read.has_text_of(&stored.artifact) {
+            return Ok(Some(stored));
+        }
+    }
+    Ok(None)
 }
 
 /// Returns the artifact as it was when `who` last gave a verdict or, if they have given none, last
