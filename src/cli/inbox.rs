@@ -109,37 +109,40 @@ struct Hook<'h> {
     line: &'h str,
     file: String,
     /// The keys of those items, or None if this command has never watched this inbox.
-    told: Option<BTreeSet<String>>,
+    notified_keys: Option<BTreeSet<String>>,
 }
 
 impl<'h> Hook<'h> {
     fn load(cx: &'h Context, line: &'h str, request: &inbox::Request) -> Result<Self> {
         let name = cx.identity(request.agent.as_ref())?.name;
         let file = format!("inbox/{}.told", digest(&format!("{name}\n{line}")));
-        let told = cx
+        let notified_keys = cx
             .repo()
             .shared_state()
             .read(&file)
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Ok(Self { cx, line, file, told })
+        Ok(Self { cx, line, file, notified_keys })
     }
 
     /// Runs the command for each item that it has not been run for. What is in the inbox when it
     /// first watches is not new.
     fn run_for_new(&mut self, items: &[InboxItem]) -> Result<()> {
-        if let Some(told) = &self.told {
-            items.iter().filter(|item| !told.contains(&key(item))).for_each(|item| self.run(item));
+        if let Some(notified) = &self.notified_keys {
+            items
+                .iter()
+                .filter(|item| !notified.contains(&key(item)))
+                .for_each(|item| self.run(item));
         }
         let keys = Some(items.iter().map(key).collect());
-        if keys == self.told {
+        if keys == self.notified_keys {
             return Ok(());
         }
-        self.told = keys;
+        self.notified_keys = keys;
         let written = self
             .cx
             .repo()
             .shared_state()
-            .write(&self.file, serde_json::json!(self.told).to_string().as_bytes());
+            .write(&self.file, serde_json::json!(self.notified_keys).to_string().as_bytes());
         written.map_err(|error| Error::storage("note the items of the inbox", error))
     }
 

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use clap::Args;
 
-use self::writing::Manuscript;
+use self::writing::UnsavedText;
 use super::ask::confirm;
 use super::editor;
 use super::entry::{Registry, Typed};
@@ -64,16 +64,16 @@ impl Typed for NewCommand {
             return self.show_and_edit(ui, ui.invocation.perform(&self.request));
         }
         questions::ask_for_missing(ui, &mut self.request)?;
-        if !self.is_written_first(ui) {
+        if !self.opens_editor_first(ui) {
             let reply = create_or_draft(ui, &mut self.request)?;
             return self.show_and_edit(ui, reply);
         }
-        let manuscript = Manuscript::write(ui, &mut self.request)?;
-        let reply = manuscript.kept_on_error(
+        let unsaved = UnsavedText::write(ui, &mut self.request)?;
+        let reply = unsaved.kept_on_error(
             questions::ask_for_reviewers(ui, &mut self.request)
                 .and_then(|()| create_or_draft(ui, &mut self.request)),
         )?;
-        manuscript.show(ui, reply)
+        unsaved.show(ui, reply)
     }
 }
 
@@ -95,7 +95,7 @@ impl NewCommand {
 
     /// Whether the text is to be written in the editor before the artifact is stored. A script that
     /// reads the output gets the template.
-    fn is_written_first(&self, ui: &Ui) -> bool {
+    fn opens_editor_first(&self, ui: &Ui) -> bool {
         let new::Request { kind, body, dry_run, .. } = &self.request;
         let is_document = *kind != Some(Kind::Task) && ui.screen().is_some();
         body.is_none() && !dry_run && !self.no_edit && (is_document || self.edit)

@@ -13,13 +13,13 @@ use crate::ops::everyday::new::{FilledTemplate, NewOutcome, Request};
 
 /// The file in which a new artifact is written. It stays in the git directory until the artifact is
 /// stored, so that the same command goes on from it.
-pub struct Manuscript {
+pub struct UnsavedText {
     file: PathBuf,
     /// The command that opens it again.
     resume: Hint,
 }
 
-impl Manuscript {
+impl UnsavedText {
     /// Opens the template in the editor, and puts what is saved into `request`. A template that is
     /// left as it was is stored only if the person says so.
     pub fn write(ui: &Ui, request: &mut Request) -> Result<Self> {
@@ -30,7 +30,7 @@ impl Manuscript {
         let blank = bare.preview(&cx)?;
         let state = cx.repo().worktree_state();
         let name = format!("new/{kind}-{}.md", title.slug());
-        let manuscript = Self { file: state.path(&name), resume: step("new").on(kind).on(title) };
+        let unsaved = Self { file: state.path(&name), resume: step("new").on(kind).on(title) };
         let id = blank.id().clone();
         let start = state.read(&name).map_or(blank.body().to_owned(), |earlier| {
             String::from_utf8_lossy(&earlier).into_owned()
@@ -41,28 +41,28 @@ impl Manuscript {
         loop {
             ui::err("Write it in your editor. Then save the file, and close it.\n");
             let fallback = prose("set one with `git config --global core.editor nano`, then: ")
-                .then(manuscript.resume.clone());
-            run_editor(ui, &cx, &manuscript.file, fallback)?;
+                .then(unsaved.resume.clone());
+            run_editor(ui, &cx, &unsaved.file, fallback)?;
             let body = normalize(&String::from_utf8_lossy(&state.read(&name).unwrap_or_default()));
             let is_unwritten = body.trim().is_empty()
                 || body.split_whitespace().eq(blank.body().split_whitespace());
             if !is_unwritten {
                 request.filled_in =
                     Some(FilledTemplate { id: id_in_heading(&body).unwrap_or(id), body });
-                return Ok(manuscript);
+                return Ok(unsaved);
             }
             if kind == Kind::Task {
-                return Ok(manuscript);
+                return Ok(unsaved);
             }
             let options =
                 ["Stop, and store nothing", "Open the editor again", "Store the empty template"];
             match select("You have written nothing", options.into_iter().map(String::from))? {
                 0 => {
-                    manuscript.discard();
+                    unsaved.discard();
                     return Err(cancelled());
                 }
                 1 => {}
-                _ => return Ok(manuscript),
+                _ => return Ok(unsaved),
             }
         }
     }
