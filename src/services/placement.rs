@@ -35,6 +35,14 @@ impl Placement {
         Ok(Self { files, ..self.clone() })
     }
 
+    /// Adds the flags that were given to the command at the end of a hint.
+    pub fn add_to(&self, hint: Hint) -> Hint {
+        hint.with_any("in", &self.container)
+            .with_any("priority", self.priority)
+            .with_any("domain", &self.domain)
+            .with_any("files", self.files.iter().flatten())
+    }
+
     /// Writes the flags that were given into the artifact's header. Warns if an empty list removes
     /// its files, or if another agent has claimed the new ones.
     pub fn apply(&self, edit: &mut LedgerEdit, artifact: &mut Artifact) -> Result<()> {

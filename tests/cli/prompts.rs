@@ -88,6 +88,23 @@ fn a_text_that_was_not_stored_is_opened_again() {
 }
 
 #[test]
+fn a_kept_text_belongs_to_its_own_title_and_is_no_text_if_untouched() {
+    let world = World::new();
+    let repo = world.repo("a");
+    repo.git("config core.editor false");
+    let screen = Terminal::open(&repo, "new adr Idea --tag ops").end(1);
+    says(screen, "forgeplan new adr Idea --tag ops");
+    set_editor(&repo);
+    Terminal::open(&repo, "new adr Adopt C++").at("review it?", ESC).end(1);
+    repo.ok("new adr Quicker");
+
+    repo.git("config core.editor true");
+    for line in ["new adr Idea", "new adr 'Adopt C#'"] {
+        Terminal::open(&repo, line).at("written nothing", "\r").end(1);
+    }
+}
+
+#[test]
 fn the_adrs_of_a_repository_keep_their_numbers() {
     let world = World::new();
     let repo = world.repo("a");

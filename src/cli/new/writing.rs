@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use crate::cli::ask::{cancelled, select};
 use crate::cli::editor::run_editor;
 use crate::cli::ui::{self, Ui};
-use crate::model::hint::{Hint, prose, step};
+use crate::git::text::digest;
+use crate::model::hint::{Hint, prose};
 use crate::model::text::normalize;
 use crate::model::{Error, Id, Kind, Result};
 use crate::operation::reply::Reply;
@@ -29,8 +30,8 @@ impl UnsavedText {
             Request { claim: false, ask: Vec::new(), allow_duplicate: true, ..request.clone() };
         let blank = bare.preview(&cx)?;
         let state = cx.repo().worktree_state();
-        let name = format!("new/{kind}-{}.md", title.slug());
-        let unsaved = Self { file: state.path(&name), resume: step("new").on(kind).on(title) };
+        let name = format!("new/{kind}-{}-{:.8}.md", title.slug(), digest(title.as_str()));
+        let unsaved = Self { file: state.path(&name), resume: request.as_hint()? };
         let id = blank.id().clone();
         let start = state.read(&name).map_or(blank.body().to_owned(), |earlier| {
             String::from_utf8_lossy(&earlier).into_owned()
@@ -40,15 +41,17 @@ impl UnsavedText {
             .map_err(|error| Error::storage("start the text", error))?;
         loop {
             ui::err("Write it in your editor. Then save the file, and close it.\n");
-            let fallback = prose("set one with `git config --global core.editor nano`, then: ")
+            let fallback = prose("what you saved is kept; mend the editor, or set one with ")
+                .prose("`git config --global core.editor nano`, then: ")
                 .then(unsaved.resume.clone());
             run_editor(ui, &cx, &unsaved.file, fallback)?;
             let body = normalize(&String::from_utf8_lossy(&state.read(&name).unwrap_or_default()));
+            let saved = FilledTemplate { id: id_in_heading(&body).unwrap_or(id.clone()), body };
+            let body = saved.body_for(&id);
             let is_unwritten = body.trim().is_empty()
                 || body.split_whitespace().eq(blank.body().split_whitespace());
             if !is_unwritten {
-                request.filled_in =
-                    Some(FilledTemplate { id: id_in_heading(&body).unwrap_or(id), body });
+                request.filled_in = Some(saved);
                 return Ok(unsaved);
             }
             if kind == Kind::Task {

@@ -91,12 +91,32 @@ pub struct FilledTemplate {
 
 impl FilledTemplate {
     /// Returns the body, with the ID that the artifact has got in its headings.
-    fn body_for(&self, id: &Id) -> String {
+    pub fn body_for(&self, id: &Id) -> String {
         let (old, new) = (self.id.to_string(), id.to_string());
         let renumbered = |line: &str| {
             if line.starts_with('#') { line.replace(&old, &new) } else { line.to_owned() }
         };
         self.body.split_inclusive('\n').map(renumbered).collect()
+    }
+}
+
+impl Request {
+    /// Returns the command that asks for the same again, but for the body.
+    pub fn as_hint(&self) -> Result<Hint> {
+        let (kind, title) = self.kind_and_title()?;
+        let hint = step("new")
+            .on(kind)
+            .on(title)
+            .with_any("parent", &self.parent)
+            .with_any("depth", self.depth)
+            .with_any("tag", &self.tags)
+            .with_any("after", &self.after)
+            .with_any("found-in", &self.found_in)
+            .with_any("ask", &self.ask)
+            .with_any("agent", &self.acting.agent);
+        let hint = self.placement.add_to(hint);
+        let hint = if self.claim { hint.flag("claim") } else { hint };
+        Ok(if kind == Kind::Task { hint.flag("edit") } else { hint })
     }
 }
 
