@@ -150,8 +150,10 @@ impl Notice {
 pub struct OpenDiscussion {
     pub number: usize,
     /// The other people who wrote in the discussion, and have given no verdict since its last
-    /// entry.
+    /// entry. If it follows a hold, whoever asked that question is among them.
     pub waiting: Vec<Agent>,
+    /// Whether its last entry is a reply, and not its first.
+    pub is_reply: bool,
     pub last_by: Agent,
     pub last_at: Time,
     pub last_words: String,
@@ -160,31 +162,38 @@ pub struct OpenDiscussion {
 impl ThreadSummary {
     /// Summarizes the thread of `id`: its open discussions, its reviewers and their notices.
     pub fn new(id: Id, thread: &Thread) -> Self {
-        let discussions =
-            group(thread.numbered().filter(|comment| !comment.removed || comment.is_verdict()));
+        let discussions = group(thread.numbered());
         let entries = || discussions.iter().flat_map(Discussion::entries);
         let verdicts: Vec<&Comment> = entries().filter(|comment| comment.is_verdict()).collect();
         let has_verdict_since = |who: &Agent, since: &Comment| {
             verdicts.iter().any(|verdict| verdict.author == *who && verdict.number > since.number)
         };
         let mut open = Vec::new();
-        for discussion in discussions.iter().filter(|discussion| !discussion.is_resolved) {
+        // This is whoever last put the work on hold, until someone else comments.
+        let mut asker = None;
+        for discussion in &discussions {
             let first = &discussion.first;
-            let last = discussion.replies.last().unwrap_or(&discussion.first);
+            if first.kind == CommentKind::Hold {
+                asker = Some(&first.author);
+            }
+            let answered = asker
+                .take_if(|asker| first.kind == CommentKind::Comment && **asker != first.author);
+            let shown =
+                || discussion.entries().filter(|entry| !entry.removed || entry.is_verdict());
             // The inbox has its own rule for an objection.
-            let wants_answer = last.kind == CommentKind::Comment;
-            let speakers = discussion.entries().map(|comment| &comment.author);
+            let last = shown().last().filter(|last| last.kind == CommentKind::Comment);
+            let Some(last) = last.filter(|_| !discussion.is_resolved) else { continue };
+            let speakers = shown().map(|comment| &comment.author).chain(answered);
             let waiting =
                 speakers.filter(|who| **who != last.author && !has_verdict_since(who, last));
-            if wants_answer {
-                open.push(OpenDiscussion {
-                    number: first.number.unwrap_or_default(),
-                    waiting: waiting.cloned().collect(),
-                    last_by: last.author.clone(),
-                    last_at: last.at,
-                    last_words: shorten(&one_line(&last.text), 100),
-                });
-            }
+            open.push(OpenDiscussion {
+                number: first.number.unwrap_or_default(),
+                waiting: waiting.cloned().collect(),
+                is_reply: last.number != first.number,
+                last_by: last.author.clone(),
+                last_at: last.at,
+                last_words: shorten(&one_line(&last.text), 100),
+            });
         }
         let mut reviewers: Vec<Agent> =
             verdicts.iter().map(|verdict| verdict.reviewer().clone()).collect();

@@ -61,7 +61,11 @@ fn nearest(handle: &str, known: &[Person]) -> Vec<Agent> {
     let similarity = |person: &Person| {
         spellings(person)
             .iter()
-            .map(|spelling| strsim::jaro_winkler(handle, spelling))
+            .map(|spelling| match strsim::osa_distance(handle, spelling) {
+                // One slip in a short name would otherwise weigh too much.
+                1 if spelling.len() > 2 => 1.0,
+                _ => strsim::jaro_winkler(handle, spelling),
+            })
             .fold(0.0, f64::max)
     };
     let mut near = Vec::from_iter(
@@ -98,6 +102,7 @@ mod tests {
             ("night", "night"),
             ("Ana", "several: Ana Ruiz, Ana Lind"),
             ("Benn", "nobody: Ben Okafor"),
+            ("bne", "nobody: Ben Okafor"),
             ("Zoe", "nobody: "),
         ] {
             let found = match find(&Agent::from_prose(typed), &known) {

@@ -127,7 +127,9 @@ fn whatever_waits_for_a_person_is_in_an_inbox_whose_command_moves_it() {
         let world = World::new();
         let (_, clones) = world.team::<3>();
         clones.iter().zip(PEOPLE).for_each(|(clone, name)| clone.belongs_to(name));
-        clones[0].ok("config land.approvals 1");
+        if seed % 3 > 0 {
+            clones[0].ok("config land.approvals 1");
+        }
         clones[0].ok("config work.attempts 20");
         clones[0].decision("Keep sessions");
         clones[1].ok("new task Pay --body Text");

@@ -51,6 +51,58 @@ fn a_claim_that_is_passed_to_a_person_is_theirs_in_their_own_clone() {
     assert_eq!(ben.ok("inbox")["count"], 0);
 }
 
+/// Returns each item of an inbox as its reason, who caused it, and what they did.
+fn inbox_of(clone: &Repo) -> Vec<String> {
+    let describe =
+        |item: &Value| ["need", "from", "what"].map(|key| item[key].as_str().unwrap()).join(" ");
+    clone.ok("inbox")["items"].as_array().unwrap().iter().map(describe).collect()
+}
+
+#[test]
+fn an_objection_is_answered_only_by_the_author_and_only_where_it_was_made() {
+    let world = World::new();
+    let (_, [ana, ben, lind]) = world.team();
+    ben.belongs_to("Ben");
+    lind.sh("git config user.name 'Ana Lind'; git config user.email lind@example.invalid");
+    ana.decision("Queues");
+    lind.ok("comment ADR-001 'Too dear' --request-changes");
+    world.advance(1);
+    ben.ok("comment ADR-001 'Too slow' --request-changes");
+    assert_eq!(ana.ok("inbox")["items"][0]["more"], 1);
+
+    ana.ok("comment ADR-001 'It is quick' --reply 2");
+    ben.ok("comment ADR-001 'I agree' --reply 1");
+
+    assert_eq!(inbox_of(&ana), ["objection Ana Lind asks for changes: Too dear"]);
+    assert_eq!(inbox_of(&ben), ["answered Ana answered your objection: It is quick"]);
+    assert_eq!(inbox_of(&lind), ["reply Ben replied to #1: I agree"]);
+}
+
+#[test]
+fn a_misspelt_reviewer_does_not_hide_that_a_draft_can_be_accepted() {
+    let world = World::new();
+    let [ana, ben] = ana_and_ben(&world);
+    ana.decision("Queues");
+    says(&ana.ok("review ADR-001 --ask bne Ben")["warnings"], "the nearest: Ben Okafor");
+    ben.ok("comment ADR-001 --approve");
+    let next = "wait for bne, or: forgeplan accept ADR-001";
+    assert_eq!(column(&ana.ok("inbox")["items"], "next_action"), [next]);
+}
+
+#[test]
+fn the_answer_to_a_hold_reaches_whoever_asked() {
+    let world = World::new();
+    let [ana, ben] = ana_and_ben(&world);
+    ana.all("claim TASK-001\nrelease TASK-001 --hold 'Which currency?'");
+    ben.ok("update TASK-001 --unhold -m Euros");
+    assert_eq!(inbox_of(&ana), ["reply Ben Okafor answered in #2: Euros"]);
+
+    // A discussion stays settled when its first comment is removed.
+    ana.ok("comment TASK-001 Thanks --resolve 2");
+    ben.ok("comment TASK-001 --remove 2 -m Wrong");
+    assert_eq!([inbox_of(&ana), inbox_of(&ben)].concat(), [""; 0]);
+}
+
 #[test]
 fn a_text_with_a_secret_is_refused_wherever_it_is_typed() {
     let world = World::new();

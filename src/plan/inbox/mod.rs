@@ -34,7 +34,7 @@ impl Inboxes<'_> {
     /// first.
     pub fn items_for(&self, who: &Identity) -> Result<Vec<InboxItem>> {
         let mut needs = self.needs(who.explicit_name())?;
-        needs.retain(|need| need.is_for(&who.name));
+        needs.retain(|need| need.is_for(who));
         // Of an artifact's needs, the item shows the most pressing, and of those the newest.
         needs.sort_by_key(|need| (need.item.need, Reverse(need.item.since)));
         let mut items: Vec<InboxItem> = Vec::new();
@@ -59,6 +59,10 @@ impl Inboxes<'_> {
         let claims: BTreeMap<Id, Slot> = self.ledger.claims(self.now)?;
         let threads: HashMap<&Id, &ThreadSummary> =
             self.threads.iter().map(|thread| (&thread.id, thread)).collect();
+        let is_fleet_at_work = claims
+            .values()
+            .filter_map(Slot::live)
+            .any(|claim| claim.run.is_some() || claim.id == Id::land_queue());
         let mut needs = Vec::new();
         for thread in self.threads {
             needs.extend(reviews::overridden_verdicts(thread, self.catalog, agent));
@@ -71,6 +75,7 @@ impl Inboxes<'_> {
                 summary,
                 thread: threads.get(id).copied(),
                 slot: claims.get(id).unwrap_or(&Slot::Empty),
+                is_fleet_at_work,
                 agent,
             };
             needs.extend(reviews::needs(&subject)?);

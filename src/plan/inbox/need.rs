@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::model::hint::{Hint, prose, step};
 use crate::model::text::one_line;
-use crate::model::{Agent, Id, Record, Slot, Time};
+use crate::model::{Agent, Id, Identity, Record, Slot, Time};
 use crate::plan::discussion::ThreadSummary;
 use crate::plan::ledger_view::LedgerView;
 use crate::plan::{ArtifactSummary, Catalog};
@@ -29,7 +29,7 @@ pub enum InboxReason {
     Objection,
     /// Their draft has an approval.
     Accept,
-    /// Their submission has an approval, and may land.
+    /// Their submission may land, and no fleet is at work to land it.
     Land,
     /// Their submission or their draft cannot go on.
     Stuck,
@@ -44,7 +44,7 @@ pub enum InboxReason {
 
 impl InboxReason {
     pub(super) fn is_discussion(self) -> bool {
-        matches!(self, Self::Reply | Self::Comment)
+        matches!(self, Self::Objection | Self::Reply | Self::Comment)
     }
 }
 
@@ -65,19 +65,33 @@ pub struct InboxItem {
 
 /// An item, with the people in whose inboxes it belongs.
 pub(super) struct Need {
+    /// Those whom the ledger has recorded under their own names, such as an author.
     pub people: Vec<Agent>,
+    /// A name that someone has typed, which may be only the start of a person's name.
+    pub addressee: Option<Agent>,
     pub item: InboxItem,
 }
 
 impl Need {
-    pub fn is_for(&self, name: &Agent) -> bool {
-        self.people.iter().any(|person| is_same_person(person, name))
+    /// Also puts the item in the inbox of whoever a typed name means.
+    pub fn addressed_to(self, name: Option<&Agent>) -> Self {
+        Self { addressee: name.cloned(), ..self }
+    }
+
+    /// Whether the item belongs in the inbox of `who`. A name from `--agent` was typed too.
+    pub fn is_for(&self, who: &Identity) -> bool {
+        let is_meant = |name: &Agent| {
+            name.is(who.name.as_str())
+                || who.explicit_name().is_some_and(|typed| typed.means(name.as_str()))
+        };
+        self.people.iter().chain(&self.addressee).any(is_meant)
+            || self.addressee.as_ref().is_some_and(|typed| typed.means(who.name.as_str()))
     }
 }
 
-/// Whether two names may be one person's, as `Ben` and `Ben Okafor` are.
+/// Whether two recorded names are one person's.
 pub(super) fn is_same_person(one: &Agent, other: &Agent) -> bool {
-    one.means(other.as_str()) || other.means(one.as_str())
+    one.is(other.as_str())
 }
 
 /// An artifact whose needs are being worked out, with what the ledger has on it.
@@ -87,6 +101,8 @@ pub(super) struct Subject<'s> {
     pub summary: &'s ArtifactSummary,
     pub thread: Option<&'s ThreadSummary>,
     pub slot: &'s Slot,
+    /// Whether any worker or lander of a `run` has a claim now.
+    pub is_fleet_at_work: bool,
     /// The name that suggested commands must pass as `--agent`, if any.
     pub agent: Option<&'s Agent>,
 }
@@ -125,7 +141,7 @@ impl Subject<'_> {
             next_action,
             more: 0,
         };
-        Need { people, item }
+        Need { people, addressee: None, item }
     }
 
     /// Starts a hint with a command on this artifact, in the name of the inbox's owner.

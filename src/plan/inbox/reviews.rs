@@ -1,12 +1,13 @@
 //! The needs that come from reviews and discussions.
 
 use super::need::{InboxItem, InboxReason, Need, Subject, is_same_person};
+use super::work::submitters;
 use crate::model::hint::{prose, step};
-use crate::model::text::{one_line, shorten};
+use crate::model::text::{list, one_line, shorten};
 use crate::model::thread::{Comment, CommentKind};
 use crate::model::{Agent, Artifact, Id, Kind, Result, Status};
 use crate::plan::approval::{self, Verdicts};
-use crate::plan::discussion::{Notice, OpenDiscussion, ThreadSummary};
+use crate::plan::discussion::{self, Notice, OpenDiscussion, ThreadSummary};
 use crate::plan::gate::{self, GateFacts};
 use crate::plan::{Catalog, graph, text_digests};
 
@@ -19,13 +20,10 @@ pub fn needs(subject: &Subject) -> Result<Vec<Need>> {
         let has_code = record.in_review().is_some_and(|work| work.commit.is_some());
         let next =
             subject.read_then_approve(subject.command(if has_code { "diff" } else { "get" }));
-        needs.push(subject.need(
-            vec![ask.of.clone()],
-            InboxReason::Review,
-            (&ask.by, ask.at),
-            "asks for your review",
-            next,
-        ));
+        let from = (&ask.by, ask.at);
+        let need =
+            subject.need(Vec::new(), InboxReason::Review, from, "asks for your review", next);
+        needs.push(need.addressed_to(Some(&ask.of)));
     }
     let is_undecided =
         subject.summary.is_amended || (record.status == Status::Draft && !record.is(Kind::Task));
@@ -63,7 +61,7 @@ fn after_verdicts(subject: &Subject, artifact: &Artifact, is_undecided: bool) ->
     let verdicts = Verdicts::load(subject.ledger, artifact)?;
     let latest = approval::latest(&subject.ledger.verdicts(subject.id())?);
     let is_asked_again = |verdict: &&Comment| {
-        work.open_review_requests().any(|ask| is_same_person(&ask.of, verdict.reviewer()))
+        work.open_review_requests().any(|ask| ask.of.means(verdict.reviewer().as_str()))
     };
     let mut needs = Vec::new();
     for verdict in latest.iter().filter(|verdict| !is_asked_again(verdict)) {
@@ -76,16 +74,15 @@ fn after_verdicts(subject: &Subject, artifact: &Artifact, is_undecided: bool) ->
         }
     }
     let approval = latest.iter().rfind(|verdict| verdicts.approved_by.contains(verdict.reviewer()));
-    let waits_for_reviewer =
-        work.open_review_requests().next().is_some() || !verdicts.changes_requested_by.is_empty();
-    if is_undecided && approval.is_some() && !waits_for_reviewer && work.review.is_none() {
+    let has_objection = !verdicts.changes_requested_by.is_empty();
+    if is_undecided && approval.is_some() && !has_objection && work.review.is_none() {
         needs.extend(toward_acceptance(subject, approval)?);
     }
     Ok(needs)
 }
 
-/// Returns whose turn it is after an objection: the objector's once the work is revised or someone
-/// has answered, and until then the authors'. Work that was sent back is its submitter's to redo.
+/// Returns whose turn it is after an objection: the objector's once the work is revised or an
+/// author has answered, and until then the authors'. Work that was sent back is its submitter's to redo.
 fn after_objection(
     subject: &Subject,
     artifact: &Artifact,
@@ -103,18 +100,7 @@ fn after_objection(
         )));
     }
     let mut authors = subject.authors();
-    let thread = subject.ledger.thread(subject.id())?;
-    let is_part_of_it = |entry: &Comment| {
-        let is_reply = entry.reply_to.or(entry.resolves).is_some();
-        let is_between_them =
-            entry.is_by(objector) || authors.iter().any(|author| entry.is_by(author));
-        entry.at >= objection.at
-            && entry.number > objection.number
-            && entry.kind == CommentKind::Comment
-            && !entry.removed
-            && (is_reply || is_between_them)
-    };
-    let last = thread.numbered().rfind(is_part_of_it).unwrap_or(objection.clone());
+    let last = last_word_on(subject, objection)?;
     let words = shorten(&one_line(&last.text), 100);
     let with_words =
         |what: &str| if words.is_empty() { what.to_owned() } else { format!("{what}: {words}") };
@@ -135,6 +121,31 @@ fn after_objection(
     Ok(Some(subject.need(people, reason, (&last.author, last.at), with_words(what), next)))
 }
 
+/// Returns the last comment since an objection that is by the objector or by one who may answer it,
+/// or else the objection itself. A reply in another discussion does not count. If nobody is known to
+/// have written the artifact, anyone may answer.
+fn last_word_on(subject: &Subject, objection: &Comment) -> Result<Comment> {
+    let mut answerers = subject.authors();
+    answerers.retain(|author| !is_same_person(author, objection.reviewer()));
+    answerers.extend(subject.record().work().sent_back.iter().flat_map(submitters));
+    let has_a_say = |entry: &Comment| {
+        answerers.is_empty()
+            || entry.is_by(objection.reviewer())
+            || answerers.iter().any(|name| entry.is_by(name))
+    };
+    let discussions = discussion::group(subject.ledger.thread(subject.id())?.numbered());
+    let entries = discussions.iter().flat_map(|discussion| {
+        let is_its_own = discussion.entries().any(|entry| entry.number == objection.number);
+        let is_on_the_whole = discussion.first.quote.is_none() && !discussion.first.is_verdict();
+        discussion.entries().filter(move |_| is_its_own || is_on_the_whole)
+    });
+    let answers = entries.filter(|entry| {
+        let is_later = entry.number > objection.number;
+        is_later && entry.kind == CommentKind::Comment && !entry.removed && has_a_say(entry)
+    });
+    Ok(answers.max_by_key(|entry| entry.number).unwrap_or(objection).clone())
+}
+
 /// Returns the need for whoever gave `verdict` to look at what has changed since.
 fn review_again(subject: &Subject, verdict: &Comment, what: &str) -> Need {
     let record = subject.record();
@@ -148,7 +159,8 @@ fn review_again(subject: &Subject, verdict: &Comment, what: &str) -> Need {
 }
 
 /// Returns the need for the authors to accept the artifact or, if the gate is closed, to remove its
-/// first obstacle. `approval` is the latest one that counts.
+/// first obstacle. While the gate is closed and a reviewer has yet to answer, the authors can only
+/// wait. `approval` is the latest one that counts.
 fn toward_acceptance(subject: &Subject, approval: Option<&Comment>) -> Result<Option<Need>> {
     let record = subject.record();
     let Some(artifact) = subject.ledger.find(subject.id())? else { return Ok(None) };
@@ -168,9 +180,13 @@ fn toward_acceptance(subject: &Subject, approval: Option<&Comment>) -> Result<Op
             }
             _ => return Ok(None),
         };
-    let (what, next) = match obstacle {
-        Some(obstacle) => (format!("{what}, but {}", obstacle.message), obstacle.fix),
-        None => (what.to_owned(), step("accept").on(subject.id())),
+    let awaited = list(record.work().open_review_requests().map(|ask| &ask.of));
+    let accept = step("accept").on(subject.id());
+    let (what, next) = match (obstacle, awaited.is_empty()) {
+        (Some(obstacle), true) => (format!("{what}, but {}", obstacle.message), obstacle.fix),
+        (Some(_), false) => return Ok(None),
+        (None, true) => (what.to_owned(), accept),
+        (None, false) => (what.to_owned(), prose(format!("wait for {awaited}, or: ")).then(accept)),
     };
     Ok(Some(subject.need(people, reason, (&from, since), what, next)))
 }
@@ -195,8 +211,18 @@ fn after_comment(subject: &Subject, open: &OpenDiscussion) -> [Need; 2] {
     let mut authors = subject.authors();
     authors.retain(|author| !open.waiting.iter().any(|speaker| is_same_person(speaker, author)));
     [
-        need(open.waiting.clone(), InboxReason::Reply, "replied to", resolve),
-        need(authors, InboxReason::Comment, "wrote", answer),
+        need(
+            open.waiting.clone(),
+            InboxReason::Reply,
+            if open.is_reply { "replied to" } else { "answered in" },
+            resolve,
+        ),
+        need(
+            authors,
+            InboxReason::Comment,
+            if open.is_reply { "replied to" } else { "wrote" },
+            answer,
+        ),
     ]
 }
 
@@ -229,7 +255,7 @@ pub fn overridden_verdicts(
             next_action,
             more: 0,
         };
-        Some(Need { people: vec![notice.to.clone()], item })
+        Some(Need { people: vec![notice.to.clone()], addressee: None, item })
     };
     thread.notices.iter().rev().filter_map(need).collect()
 }

@@ -3,7 +3,7 @@
 use super::need::{InboxReason, Need, Subject, is_same_person};
 use crate::model::hint::{prose, step};
 use crate::model::text::{one_line, shorten};
-use crate::model::thread::CommentKind;
+use crate::model::thread::{Comment, CommentKind};
 use crate::model::work::{Delivery, Hold};
 use crate::model::{Agent, Result, Slot};
 use crate::plan::approval::{Reviews, Verdicts};
@@ -27,13 +27,9 @@ pub fn needs(subject: &Subject, wait: Option<&WaitReason>) -> Result<Vec<Need>> 
             needs.extend(work.assigned.iter().filter(|_| subject.record().blocks()).map(
                 |assigned| {
                     let from = (&assigned.by, assigned.at);
-                    subject.need(
-                        vec![assigned.of.clone()],
-                        InboxReason::Assigned,
-                        from,
-                        "assigned it to you",
-                        subject.command("claim"),
-                    )
+                    let (what, next) = ("assigned it to you", subject.command("claim"));
+                    let need = subject.need(Vec::new(), InboxReason::Assigned, from, what, next);
+                    need.addressed_to(Some(&assigned.of))
                 },
             ));
         }
@@ -42,7 +38,7 @@ pub fn needs(subject: &Subject, wait: Option<&WaitReason>) -> Result<Vec<Need>> 
 }
 
 /// Returns who submitted some work, under their own name and under an agent's.
-fn submitters(submission: &Delivery) -> Vec<Agent> {
+pub fn submitters(submission: &Delivery) -> Vec<Agent> {
     submission.person.iter().chain([&submission.by]).cloned().collect()
 }
 
@@ -53,11 +49,11 @@ fn lift_hold(subject: &Subject, hold: &Hold) -> Need {
     people.extend(
         work.review.iter().chain(&work.sent_back).chain(&work.attempt).flat_map(submitters),
     );
-    people
-        .extend(work.assigned.iter().map(|assigned| assigned.of.clone()).chain([hold.by.clone()]));
+    people.push(hold.by.clone());
     let what = format!("put it on hold: {}", shorten(&one_line(&hold.reason), 100));
     let next = step("update").on(subject.id()).flag("unhold").with("message", "<answer>");
-    subject.need(people, InboxReason::Held, (&hold.by, hold.at), what, next)
+    let need = subject.need(people, InboxReason::Held, (&hold.by, hold.at), what, next);
+    need.addressed_to(work.assigned.as_ref().map(|assigned| &assigned.of))
 }
 
 /// Returns the need to take up a claim that was passed on, even if it has expired meanwhile.
@@ -69,13 +65,9 @@ fn take_up_claim(subject: &Subject) -> Option<Need> {
         .as_ref()
         .map_or(String::new(), |note| format!(": {}", shorten(&one_line(note.as_str()), 100)));
     let what = format!("passed it to you{note}");
-    Some(subject.need(
-        vec![claim.agent_id.clone()],
-        InboxReason::Passed,
-        (giver, claim.claimed_at),
-        what,
-        subject.command("claim"),
-    ))
+    let from = (giver, claim.claimed_at);
+    let need = subject.need(Vec::new(), InboxReason::Passed, from, what, subject.command("claim"));
+    Some(need.addressed_to(Some(&claim.agent_id)))
 }
 
 /// Returns the need to redo a submission that a reviewer or the lander has sent back.
@@ -169,24 +161,28 @@ fn approve(subject: &Subject, submission: &Delivery, wait: &WaitReason) -> Resul
     )))
 }
 
-/// Returns the need to land a person's submission that is approved. A fleet lands only its own.
+/// Returns the need to land a submission that nothing keeps waiting. A fleet that is at work lands
+/// its own.
 fn land(subject: &Subject, submission: &Delivery) -> Result<Option<Need>> {
-    let is_reviewed = subject.thread.is_some_and(|thread| !thread.reviewers.is_empty());
-    if submission.by_run == Some(true) || !is_reviewed {
+    if submission.by_run == Some(true) && subject.is_fleet_at_work {
+        return Ok(None);
+    }
+    let next = prose("merge it, or: ").step("land").on(subject.id());
+    let approval = last_approval(subject)?;
+    let (from, what) = match &approval {
+        Some(approval) => ((approval.reviewer(), approval.at), "approved it"),
+        None => ((&submission.by, submission.at), "submitted it, and it may land"),
+    };
+    Ok(Some(subject.need(submitters(submission), InboxReason::Land, from, what, next)))
+}
+
+/// Returns the latest approval that counts.
+fn last_approval(subject: &Subject) -> Result<Option<Comment>> {
+    if subject.thread.is_none_or(|thread| thread.reviewers.is_empty()) {
         return Ok(None);
     }
     let Some(artifact) = subject.ledger.find(subject.id())? else { return Ok(None) };
     let approved_by = Verdicts::load(subject.ledger, &artifact)?.approved_by;
-    let verdicts = subject.ledger.verdicts(subject.id())?;
-    let approval = verdicts.iter().rfind(|verdict| approved_by.contains(verdict.reviewer()));
-    let next = prose("merge it, or: ").step("land").on(subject.id());
-    Ok(approval.map(|approval| {
-        subject.need(
-            submitters(submission),
-            InboxReason::Land,
-            (approval.reviewer(), approval.at),
-            "approved it",
-            next,
-        )
-    }))
+    let mut verdicts = subject.ledger.verdicts(subject.id())?.into_iter();
+    Ok(verdicts.rfind(|verdict| approved_by.contains(verdict.reviewer())))
 }
