@@ -97,6 +97,11 @@ pub fn resolve(cx: &Context, typed: &[Agent]) -> Result<Vec<Agent>> {
     Ok(typed.iter().map(resolve_one).collect())
 }
 
+/// Whether a name refers to anyone whom the ledger or the code's history knows.
+pub fn is_known(cx: &Context, name: &Agent) -> Result<bool> {
+    Ok(!matches!(KnownPeople::load(cx)?.find(name), NameMatch::Nobody(_)))
+}
+
 /// Returns the step after asking for a review. Nobody else sees the request until the ledger is
 /// shared, so that comes first.
 pub fn step_after_asking(cx: &Context) -> Hint {

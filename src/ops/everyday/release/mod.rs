@@ -67,6 +67,10 @@ impl Operation for Request {
         let first_id = self.ids.first(cx)?;
         let mut request = self.clone();
         request.ending.to = people::resolve(cx, self.ending.to.as_slice())?.pop();
+        let goes_to_stranger = match &request.ending.to {
+            Some(name) => !people::is_known(cx, name)?,
+            None => false,
+        };
         let written =
             cx.submit(&self.acting, Some(&first_id), &ReleaseWrite { request, delivered })?;
 
@@ -74,6 +78,12 @@ impl Operation for Request {
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let next = match descendants::has_mark() {
             true => prose(STOP_NOW),
+            false if goes_to_stranger => {
+                let release = prose("if that name is a slip, take it back: ").step("release");
+                let others = releases.iter().skip(1);
+                let release = others.fold(release.on(&first.id), |hint, other| hint.on(&other.id));
+                release.flag("force").with_any("agent", who.explicit_name())
+            }
             false => step("next").with_any("agent", who.explicit_name()),
         };
         Ok(Answer::new(Released { first, releases }, next))
