@@ -136,17 +136,22 @@ impl Context {
                 step("doctor").flag("fix")
             )),
         }
-        if needs_publishing
-            && let Some(warning) =
-                after.as_ref().ok().and_then(|after| publishing::move_branch(&self.store, after))
-        {
-            self.warn(warning);
+        if needs_publishing && let Ok(after) = &after {
+            self.publish(after);
         }
         if self.store.call.is_cancelled() {
             self.release_cancelled_claims(&author, &granted, sequence)?;
         }
         self.check_still_granted(&granted, after.as_ref().ok())?;
         Ok(WriteResult { answer, granted, sequence, tip, after })
+    }
+
+    /// Moves the branch of the documents to `ledger` if the ledger is published, and warns if that
+    /// fails.
+    pub fn publish(&self, ledger: &Snapshot) {
+        if let Some(warning) = publishing::move_branch(&self.store, ledger) {
+            self.warn(warning);
+        }
     }
 
     /// Refuses if a claim that the write has `granted` has expired, or is no longer the live one in

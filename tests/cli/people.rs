@@ -330,6 +330,17 @@ fn the_published_branch_follows_the_documents_and_never_fails_a_write() {
 }
 
 #[test]
+fn the_documents_are_published_when_a_local_ledger_is_shared() {
+    let world = World::new();
+    let remote = world.remote();
+    let ana = world.clone("ana");
+    ana.all("init --local\nconfig publish true");
+    ana.decision("Backups");
+    ana.ok("init --remote origin");
+    assert_eq!(remote.git("rev-parse forgeplan-docs"), remote.tip());
+}
+
+#[test]
 fn the_recipe_takes_a_secret_out_of_the_remote() {
     let world = World::new();
     let [ana, ben] = ana_and_ben(&world);

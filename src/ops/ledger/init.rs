@@ -152,6 +152,7 @@ impl Request {
                 Some(LedgerMerge::conclude(cx, followed)?),
             ),
         };
+        cx.publish(&cx.peek()?);
         Ok((format!("{verb} {}", redact(remote)), merger))
     }
 

@@ -65,6 +65,7 @@ pub fn restore(cx: &Context, actor: &ActorArgs) -> Result<Recovered> {
         RestoreResult::Merged(followed) => Some(LedgerMerge::conclude(cx, followed)?),
     };
     lost.bring_back(cx, actor)?;
+    cx.publish(&cx.peek()?);
     Ok(Recovered { restored: true, merged_back, left_behind: None })
 }
 
