@@ -16,7 +16,7 @@ use super::record::{ParsedSource, ReferenceKind, SourceFile, SourceRecord};
 use super::status_words;
 use crate::model::layout::is_markdown;
 use crate::model::text::{joined, quoted, words};
-use crate::model::{Kind, Relation, Result, Status};
+use crate::model::{Kind, Relation, Result, Status, Time};
 use crate::plan::outline::{LineRole, Outline, OutlineLine};
 use crate::plan::plain_text::without_markup;
 
@@ -159,6 +159,7 @@ pub(super) fn read_file(
         .created_at
         .or(record.decided_at)
         .or_else(|| in_status_line().filter(|_| in_status.is_empty()));
+    record.decided_at = record.decided_at.or_else(|| accepted_later(status_text.as_deref()?));
 
     // MADR's status is optional, and a record with an outcome has been decided.
     let default_status =
@@ -204,6 +205,7 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
     let Some(title) = in_header.or(heading.filter(|heading| !is_section_name(heading))) else {
         return name.replace(['-', '_'], " ").trim().to_owned();
     };
+    let title = title.replace('\u{a0}', " ");
     let unmarked = title.trim_start_matches('[');
     let has_prefix = unmarked.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("adr"));
     let numbered =
@@ -216,6 +218,15 @@ fn title(in_header: Option<String>, outline: &Outline, name: &str) -> String {
     let is_numbered =
         rest.len() < numbered.len() && (has_prefix || is_set_apart || numbered.starts_with('0'));
     if is_numbered && !words.is_empty() { words.to_owned() } else { title }
+}
+
+/// Returns the date of the acceptance, if a status section lists that after an earlier status.
+fn accepted_later(status_text: &str) -> Option<Time> {
+    let is_acceptance = |line: &&str| {
+        status_words::decision_status(line, &[])
+            .is_some_and(|stated| stated.is_sure && stated.status.status == Status::Active)
+    };
+    time_in(status_text.lines().skip(1).find(is_acceptance)?)
 }
 
 /// Returns the lines of a record that define links, such as `[new]: 0007-queues.md`.

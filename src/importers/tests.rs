@@ -337,6 +337,7 @@ fn a_decision_s_dates_and_people_are_read_under_their_usual_names() {
             "2021-05-04 2021-06-01",
         ),
         ("Status: Accepted on May 4th, 2021", "2021-05-04 2021-05-04"),
+        ("## Status\n\n2020-01-01 Proposed\n\n2020-02-01 Accepted", "2020-01-01 2020-02-01"),
         ("Authors: [Ann](@ann), [Ben](https://a.invalid)", "Ann, Ben"),
         ("**Author(s):** **Ann** and Ben", "Ann and Ben"),
         ("Deciders: **Ann**, [Ben](mailto:ben@a.invalid)", "Ann Ben"),

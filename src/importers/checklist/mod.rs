@@ -22,6 +22,8 @@ const LONGEST_TITLE: usize = 200;
 /// `None` if the file has no checklist, or is one record that merely contains one, as an ADR may.
 pub fn read(file: &SourceFile, shown_as: &str) -> Result<Option<ParsedSource>> {
     let (fields, body) = markdown::read(file)?;
+    // A list that was pasted from a web page may have no-break spaces, which Markdown takes for text.
+    let body = body.replace('\u{a0}', " ");
     let outline = Outline::parse(&body);
     let is_record = fields.peek("id").is_some()
         || outline.sections(&["status", "decision", "decision outcome"]).next().is_some();

@@ -24,6 +24,7 @@ fn items_are_read_in_their_usual_spellings() {
         ("* [X] **T001** [US1] [p] Add a cart", "T001 Add a cart [done]"),
         ("\u{feff}1. [x] t001a: Add a cart\r\n\r\n", "T001A Add a cart [done]"),
         ("- [] [T001] Add a cart", "T001 Add a cart"),
+        ("-\u{a0}[\u{a0}]\u{a0}T001\u{a0}Add a cart", "T001 Add a cart"),
         ("- [~] 1.2 Add a cart", "1.2 Add a cart [held]"),
         ("- [ ] 3. Add a\n  cart\n  - [x] 3.1 with a total", "3 Add a cart"),
         ("- [ ] 3 carts at most", "item 1 3 carts at most"),

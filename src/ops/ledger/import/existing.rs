@@ -123,7 +123,11 @@ impl Differences {
             "was approved, so it was kept; `update --amend` changes it",
         );
         if overwrites {
-            warn(&self.edited_text, "text", "was overwritten; `log ID -p` shows what it was");
+            warn(
+                &self.edited_text,
+                "text",
+                "is overwritten by --force; `log ID -p` keeps what it was",
+            );
         } else if self.edited_text.is_empty() {
             warn(&self.text, "text", "differs, and was kept; --force overwrites it");
         } else {
