@@ -27,8 +27,8 @@ fn a_name_that_matches_nobody_gets_a_warning_with_the_nearest() {
         says(&ana.ok(line)["warnings"], "the nearest: Ben Okafor");
     }
     ana.all("new task Ship --claim");
-    let next = &ana.ok("release TASK-002 --to Benn")["_next_action"];
-    says(next, "take it back: forgeplan release TASK-002 --force");
+    let warnings = &ana.ok("release TASK-002 --to Benn")["warnings"];
+    says(warnings, "`forgeplan release TASK-002 --force` ends its claim");
     ana.decision("Caches");
     assert_eq!(ana.ok("review ADR-002 --ask @bok")["warnings"], json!([]));
     assert_eq!(column(&ben.ok("inbox")["items"], "id"), ["ADR-002"]);

@@ -74,16 +74,15 @@ impl Operation for Request {
         let written =
             cx.submit(&self.acting, Some(&first_id), &ReleaseWrite { request, delivered })?;
 
+        if goes_to_stranger {
+            let ids = written.answer.iter().map(|release| &release.id);
+            let undo = ids.fold(step("release"), Hint::on).flag("force");
+            cx.warn(format!("if that name is a slip, `{undo}` ends its claim"));
+        }
         let first = written.answer[0].clone();
         let releases = if written.answer.len() > 1 { written.answer } else { Vec::new() };
         let next = match descendants::has_mark() {
             true => prose(STOP_NOW),
-            false if goes_to_stranger => {
-                let release = prose("if that name is a slip, take it back: ").step("release");
-                let others = releases.iter().skip(1);
-                let release = others.fold(release.on(&first.id), |hint, other| hint.on(&other.id));
-                release.flag("force").with_any("agent", who.explicit_name())
-            }
             false => step("next").with_any("agent", who.explicit_name()),
         };
         Ok(Answer::new(Released { first, releases }, next))
