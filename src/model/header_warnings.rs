@@ -118,7 +118,7 @@ mod tests {
             ("title: 1.10", "number"),
             ("tags: [v, 1.10]", "number"),
             ("title:", "blank"),
-            ("title: &co wins", "YAML's own"),
+            ("title: &co wins", "a special meaning"),
             ("links: [{target: A, type: based_on}]", "informs"),
             ("depends_on: [A]", "`links`"),
             ("title: \"Fix issue #123\"", ""),

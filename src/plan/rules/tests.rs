@@ -156,7 +156,7 @@ fn numbers() {
         ("Action: import, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002"))], "which was deleted"),
         ("Action: restore, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002"))], ""),
         ("Action: restore, Id: NOTE-002", vec![(NOTE_2, note("NOTE-002") + "More.")], "not what was deleted"),
-        ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_2, note("NOTE-003"))], "does not belong there"),
+        ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_2, note("NOTE-003"))], "does not match its path"),
         ("Action: recover", vec![(META, counters(1))], "lowers a counter"),
         ("Action: recover", vec![(META, String::new())], "deletes ledger.yaml"),
         ("Action: recover, Sequence: 50", vec![], ""),
@@ -184,7 +184,7 @@ fn the_lifecycle() {
         ("Action: activate, Id: ADR-001", vec![(ADR_1, adr("status: active"))], "skips the gate"),
         ("Action: activate, Id: ADR-001, Forced: true", vec![(ADR_1, adr("status: active"))], ""),
         ("Action: finish, Id: NOTE-001", vec![(HELD, String::new()), (NOTE_1, note(done))], ""),
-        ("Action: finish, Id: ADR-001", vec![(ADR_1, adr(done))], "without holding it"),
+        ("Action: finish, Id: ADR-001", vec![(ADR_1, adr(done))], "without a claim on it"),
         ("Action: update, Id: NOTE-001", vec![(NOTE_1, note(done))], "its action is `update`"),
         ("Action: new, Id: NOTE-003", vec![(META, counters(3)), (NOTE_3, artifact("NOTE-003", "status: active"))], "does not start as a draft"),
     ]);

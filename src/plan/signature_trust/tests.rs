@@ -140,8 +140,8 @@ fn the_first_key_is_an_admin_s_own() {
     for (step, expected) in [
         ("ana: add ana admin", "counts"),
         ("ana: add ana reviewer", "the first key must be an admin's"),
-        ("ben: add ana admin", "the first key must be its adder's own"),
-        ("-: add ana admin", "the first key must be its adder's own"),
+        ("ben: add ana admin", "the first key must sign the statement that adds it"),
+        ("-: add ana admin", "the first key must sign the statement that adds it"),
         ("ana: approve ana", "the first key must be an admin's"),
     ] {
         let history = History::default();
@@ -162,7 +162,7 @@ fn a_statement_counts_only_with_the_signature_that_it_needs() {
         ("", "-: object ben", "counts"),
         ("", "-: object cy", "counts"),
         ("", "-: withdraw cy", "counts"),
-        ("", "-: withdraw ben", "ben has a key, and lifts it by approving"),
+        ("", "-: withdraw ben", "ben has a key, so they lift their objection by approving"),
         ("", "-: activate", "counts"),
         ("", "dee: dismiss ben", "counts"),
         ("", "ben: dismiss cy", NO_ADMIN),
@@ -197,7 +197,7 @@ fn a_statement_counts_only_with_the_signature_that_it_needs() {
 
 #[test]
 fn a_statement_counts_only_in_its_own_place() {
-    const MOVED: &str = "it was made for another place in the history";
+    const MOVED: &str = "it was made for another point in the ledger's history";
     let team = History::new(TEAM);
     for (step, meanwhile, expected) in [
         ("ben: approve ben", "dee: approve dee, ana: gates", "counts"),
