@@ -23,15 +23,18 @@ pub fn of_file(remote_url: &str, branch: &str, path: &str) -> Option<String> {
         _ => return None,
     };
     let has = |name: &str| server.to_lowercase().contains(name);
-    let view = if has("gitlab") {
+    let view = if has("github") {
+        "blob"
+    } else if has("gitlab") {
         "-/blob"
     } else if has("bitbucket") {
         "src"
     } else if has("gitea") || has("forgejo") || has("codeberg") {
         "src/branch"
     } else {
-        // This is GitHub's form. GitLab and Gitea redirect it to their own.
-        "blob"
+        // GitHub, GitLab and Gitea all redirect this to the file's page. GitHub's own `blob` would
+        // not do, since Gitea takes only a commit's hash after it.
+        "tree"
     };
     let repository =
         repository.split(['?', '#']).next()?.trim_matches('/').trim_end_matches(".git");
@@ -75,7 +78,7 @@ mod tests {
             ),
             (
                 "http://git.shop.invalid:3000/team/shop.git",
-                "http://git.shop.invalid:3000/team/shop/blob",
+                "http://git.shop.invalid:3000/team/shop/tree",
             ),
         ] {
             assert_eq!(

@@ -207,6 +207,7 @@ fn on_gitea_the_printed_link_opens_the_document_with_its_picture() {
     let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" id="our-flow"/>"#;
     world.write("a/flow.svg", picture);
     repo.ok("new adr 'Keep sessions' --body 'One **row** each. ![Flow](flow.svg)'");
+    repo.ok("update ADR-001 --attach flow.svg");
 
     let link = repo.ok("review ADR-001 --ask Ben")["url"].as_str().unwrap().to_owned();
 
