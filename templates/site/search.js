@@ -19,11 +19,30 @@ function loadTexts() {
   });
 }
 
-// Each term, and whether it is an ID.
+// Splits a query at white space, but joins a kind's prefix with a number after it, as in `ADR 3`.
+function withIdsJoined(query, prefixes) {
+  const chunks = [];
+  for (const chunk of query.trim().split(/\s+/)) {
+    const [, number] = chunk.match(/^\W*(\d+)\W*$/) ?? [];
+    if (number && prefixes.has(chunks.at(-1))) chunks.push(`${chunks.pop()}-${number}`);
+    else chunks.push(chunk);
+  }
+  return chunks;
+}
+
+// Returns the form in which IDs of other tools are compared, which is the same for `ADR-0007`,
+// `adr 7` and `ADR7`.
+function oldIdKey(id) {
+  const folded = fold(id.trim());
+  const [, name, number] = folded.match(/^(\p{Alphabetic}*)[-_ #]*0*(\d*)$/u) ?? [];
+  return name === undefined ? folded : `${name}-${number}`;
+}
+
+// Returns each term of a query, and whether it is an ID.
 function termsOf(query, prefixes) {
   const terms = new Map();
   const plain = fold(query).normalize("NFD").replace(/[\u0300-\u036f\u00ad]/g, "").normalize("NFC");
-  for (const chunk of plain.split(/\s+/)) {
+  for (const chunk of withIdsJoined(plain, prefixes)) {
     const [, prefix, number] = chunk.match(/^\W*([a-z]+)[-_]*0*(\d+)\W*$/) ?? [];
     const words = /^\w[+#]+$/.test(chunk) ? null : chunk.match(WORD);
     if (prefixes.has(prefix)) terms.set(`${prefix}-${number.padStart(3, "0")}`, true);
@@ -50,8 +69,9 @@ async function search(query) {
   });
   const terms = termsOf(query, new Set(texts.map(({ id }) => id.toLowerCase().split("-")[0])));
   const meanSize = texts.reduce((sum, text) => sum + text.size + 1, 0) / texts.length;
+  const oldId = oldIdKey(query);
   const hits = texts.map((text) => ({
-    text, score: 0, terms: 0, wasCalledSo: text.old_id === fold(query), isNamed: terms.has(text.id.toLowerCase()),
+    text, score: 0, terms: 0, wasCalledSo: text.old_id === oldId, isNamed: terms.has(text.id.toLowerCase()),
   }));
   for (const [term, isId] of terms) {
     const frequencies = texts.map(({ label, body, size }) => TITLE_WEIGHT * occurrences(label, term, isId)
@@ -65,7 +85,8 @@ async function search(query) {
   }
   // The parts of an old ID would match nearly every imported record.
   const isOldId = hits.some((hit) => hit.wasCalledSo) && ![...terms.values()].includes(true);
-  const isWanted = (hit) => hit.score > 0 && (!isOldId || hit.wasCalledSo || hit.text.body.includes(fold(query)));
+  const isWanted = (hit) => hit.wasCalledSo
+    || (hit.score > 0 && (!isOldId || hit.text.body.includes(fold(query.trim()))));
   const byRank = (a, b) => b.wasCalledSo - a.wasCalledSo || b.isNamed - a.isNamed || b.terms - a.terms
     || b.score - a.score || inOrder(a.text.id, b.text.id);
   return hits.filter(isWanted).sort(byRank).map((hit) => hit.text.id);

@@ -209,6 +209,11 @@ fn a_reader_clicks_through_two_weeks_in_a_browser() {
     let report = repo.ok("report -o ../report.html");
     assert_eq!((&report["artifacts"], &report["claims"]), (&json!(331), &json!(287)));
     repo.ok("site -o ../served/under/a/path");
+    let moved = world.repo("moved");
+    let issues = ["bd-7", "bd-8"].map(|id| json!({ "id": id, "title": id, "status": "open" }));
+    world.write("moved/.beads/issues.jsonl", format!("{}\n{}\n", issues[0], issues[1]));
+    moved.ok("import .beads/issues.jsonl");
+    moved.ok("site -o ../served/moved");
     let python = std::env::var("FORGEPLAN_TEST_PYTHON").unwrap();
     repo.sh(&format!("{python} -B {tests}/browser/static.py $WORLD"));
 }

@@ -176,6 +176,14 @@ def read_the_timeline(page, address):
     expect(page.locator("#claims-page")).to_be_focused()
 
 
+def find_an_old_id(page):
+    for query in ["bd-7", "BD 007", "bd7"]:
+        page.goto("about:blank")
+        page.goto((WORLD / "served/moved/index.html").as_uri())
+        page.get_by_role("searchbox").fill(query)
+        expect(page.locator("#cards li:visible .id")).to_have_text(["TASK-007"])
+
+
 def lose_the_index(page, top):
     page.route("**/words.js", lambda route: route.abort())
     page.goto(f"{top}/index.html#q=janitor")
@@ -214,4 +222,5 @@ with sync_playwright() as playwright:
         page.goto((WORLD / "empty.html").as_uri())
         expect(page.locator("#empty")).to_contain_text("Nobody has claimed anything yet")
         assert not faults, faults
+    find_an_old_id(browser.new_page())
     lose_the_index(browser.new_page(), served)
